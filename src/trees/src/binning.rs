@@ -1,0 +1,190 @@
+//! How one feature's values become bins. Bin 0 always means "missing".
+
+use ndarray::{ArrayView1, Axis, Slice};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+use crate::error::{Error, require};
+
+/// Bins for present values that fit in a byte beside the missing bin.
+pub(crate) const MAX_VALUE_BINS: usize = 255;
+pub const MAX_LEVELS: usize = u16::MAX as usize;
+
+/// A borrowed column. Numbers mark missing values with NaN, category codes with 0.
+#[derive(Clone, Debug)]
+pub enum Column<'a> {
+    F64(ArrayView1<'a, f64>),
+    F32(ArrayView1<'a, f32>),
+    Codes(ArrayView1<'a, u16>),
+}
+
+impl Column<'_> {
+    pub fn n_rows(&self) -> usize {
+        match self {
+            Self::F64(values) => values.len(),
+            Self::F32(values) => values.len(),
+            Self::Codes(codes) => codes.len(),
+        }
+    }
+
+    pub(crate) fn rows(&self, rows: Range<usize>) -> Column<'_> {
+        let rows = Slice::from(rows);
+        match self {
+            Self::F64(values) => Column::F64(values.slice_axis(Axis(0), rows)),
+            Self::F32(values) => Column::F32(values.slice_axis(Axis(0), rows)),
+            Self::Codes(codes) => Column::Codes(codes.slice_axis(Axis(0), rows)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Binning {
+    /// Increasing cut points: a value's bin is one more than the number of cuts below it.
+    Cuts(Vec<f64>),
+    /// Categories with codes `1..=n`, each its own bin.
+    Levels(u16),
+}
+
+impl Binning {
+    pub fn fit(column: &Column) -> Self {
+        match column {
+            Column::F64(values) => Self::Cuts(choose_cuts(values.iter().copied())),
+            Column::F32(values) => Self::Cuts(choose_cuts(values.iter().map(|&v| v.into()))),
+            Column::Codes(codes) => Self::Levels(codes.iter().copied().max().unwrap_or(0)),
+        }
+    }
+
+    /// The number of bins, the missing one included.
+    pub(crate) fn n_bins(&self) -> usize {
+        match self {
+            Self::Cuts(cuts) => cuts.len() + 2,
+            Self::Levels(n_levels) => usize::from(*n_levels) + 1,
+        }
+    }
+
+    /// Whether the bins need two bytes each.
+    pub(crate) fn is_wide(&self) -> bool {
+        self.n_bins() > MAX_VALUE_BINS + 1
+    }
+
+    /// Whether thresholds reach every useful partition. Two categories have only one.
+    pub(crate) fn is_ordered(&self) -> bool {
+        !matches!(self, Self::Levels(3..))
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let Self::Cuts(cuts) = self else {
+            return Ok(());
+        };
+        let valid = cuts.len() < MAX_VALUE_BINS && cuts.is_sorted_by(|a, b| a < b);
+        require(
+            valid,
+            "a feature's cut points are not a short increasing list",
+        )
+    }
+
+    /// Writes the column's bins to `wide` if they need two bytes, and to `bins` otherwise.
+    pub(crate) fn apply(
+        &self,
+        column: &Column,
+        bins: &mut [u8],
+        wide: &mut [u16],
+    ) -> Result<(), Error> {
+        match (self, column) {
+            (Self::Cuts(cuts), Column::F64(values)) => search_cuts(cuts, values, bins),
+            (Self::Cuts(cuts), Column::F32(values)) => search_cuts(cuts, values, bins),
+            (Self::Levels(n_levels), Column::Codes(codes)) => {
+                let known = codes
+                    .iter()
+                    .map(|&code| if code > *n_levels { 0 } else { code });
+                if self.is_wide() {
+                    wide.iter_mut()
+                        .zip(known)
+                        .for_each(|(bin, code)| *bin = code);
+                } else {
+                    bins.iter_mut()
+                        .zip(known)
+                        .for_each(|(bin, code)| *bin = code as u8);
+                }
+            }
+            _ => {
+                return Err(Error::Invalid(
+                    "a column changed between numbers and categories",
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn search_cuts<T: Copy + Into<f64>>(cuts: &[f64], values: &ArrayView1<T>, bins: &mut [u8]) {
+    for (bin, &value) in bins.iter_mut().zip(values) {
+        let value: f64 = value.into();
+        let rank = cuts.partition_point(|&cut| cut < value) as u8;
+        *bin = if value.is_nan() { 0 } else { rank + 1 };
+    }
+}
+
+/// Flips a float's bits so that integer order is numeric order. It is its own inverse.
+fn sortable(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
+fn choose_cuts(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut keys = Vec::with_capacity(values.size_hint().0);
+    // Adding zero turns -0.0 into 0.0.
+    keys.extend(
+        values
+            .filter(|v| !v.is_nan())
+            .map(|v| sortable((v + 0.0).to_bits() as i64)),
+    );
+    keys.sort_unstable();
+    let value = |key: i64| f64::from_bits(sortable(key) as u64);
+    let runs = || keys.chunk_by(|a, b| a == b);
+
+    // A value that fills a bin alone counts as one bin, however many rows it has.
+    let heavy = keys.len().div_ceil(MAX_VALUE_BINS);
+    let (mut values_left, mut heavy_left, mut light_rows_left) = (0, 0, 0);
+    for run in runs() {
+        values_left += 1;
+        if run.len() >= heavy {
+            heavy_left += 1
+        } else {
+            light_rows_left += run.len()
+        }
+    }
+
+    let mut cuts = Vec::new();
+    let mut rows_in_bin = 0;
+    for (run, next) in runs().zip(runs().skip(1)) {
+        values_left -= 1;
+        rows_in_bin += run.len();
+        if run.len() >= heavy {
+            heavy_left -= 1
+        } else {
+            light_rows_left -= run.len()
+        }
+        let bins_left = MAX_VALUE_BINS - 1 - cuts.len();
+        if bins_left == 0 {
+            break;
+        }
+        let full = rows_in_bin * bins_left.saturating_sub(heavy_left) >= light_rows_left;
+        if full || values_left <= bins_left || run.len().max(next.len()) >= heavy {
+            cuts.push(between(value(run[0]), value(next[0])));
+            rows_in_bin = 0;
+        }
+    }
+    cuts
+}
+
+/// A cut with `low <= cut < high`, halfway where floats allow.
+fn between(low: f64, high: f64) -> f64 {
+    let middle = low.max(f64::MIN).midpoint(high.min(f64::MAX));
+    if low == f64::NEG_INFINITY || middle >= high {
+        low
+    } else if high == f64::INFINITY {
+        f64::MAX
+    } else {
+        middle
+    }
+}

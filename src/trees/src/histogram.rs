@@ -1,0 +1,284 @@
+//! Per-bin sums of a node's rows: the loop in which training spends its time.
+//!
+//! A bin's weight and weighted target are integers packed into one word. One addition updates
+//! both, sums do not depend on their order, and a parent minus one child is exactly the other.
+
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::{i32x16, prelude::*};
+use rayon::prelude::*;
+use std::ops::{Add, AddAssign, Sub};
+
+use crate::binning::Binning;
+use crate::table::Table;
+
+/// Thresholds that the split scan scores at once.
+pub(crate) const LANES: usize = 16;
+/// Features filled in one pass. Their histograms take half of a 32 KiB first-level cache.
+const FEATURE_BLOCK: usize = 8;
+/// Bytes of a batch of rows, which stays cached while each feature block passes over it.
+const BATCH_BYTES: usize = 1 << 18;
+
+/// Weighted target in the high half, weight in the low half. Neither sum leaves an `i32`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Sums(i64);
+
+impl Sums {
+    #[inline]
+    pub fn new(target: i32, weight: i32) -> Self {
+        Self((i64::from(target) << 32) + i64::from(weight))
+    }
+
+    #[inline]
+    pub fn target(self) -> i32 {
+        (self.0 >> 32) as i32
+    }
+
+    #[inline]
+    pub fn weight(self) -> i32 {
+        self.0 as i32
+    }
+}
+
+impl Add for Sums {
+    type Output = Self;
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+impl Sub for Sums {
+    type Output = Self;
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0)
+    }
+}
+
+impl AddAssign for Sums {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.0 += other.0;
+    }
+}
+
+/// One entry of every lane.
+pub(crate) type Step = [Sums; LANES];
+
+/// A step as it lies in memory: weights and targets interleaved in two vectors.
+#[inline(always)]
+pub(crate) fn load<S: Simd>(simd: S, step: &Step) -> [i32x16<S>; 2] {
+    let [low, high]: &[[i32; LANES]; 2] = bytemuck::cast_ref(step);
+    [
+        i32x16::load_array_ref(simd, low),
+        i32x16::load_array_ref(simd, high),
+    ]
+}
+
+#[inline(always)]
+fn store<S: Simd>(vectors: [i32x16<S>; 2], step: &mut Step) {
+    let [low, high]: &mut [[i32; LANES]; 2] = bytemuck::cast_mut(step);
+    vectors[0].store_array(low);
+    vectors[1].store_array(high);
+}
+
+/// Where a feature's bins sit in its histogram.
+///
+/// Each lane owns `steps` consecutive bins, and a step holds one bin of every lane. So running
+/// sums over bins are vertical vector additions, and a feature with few bins takes few steps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub steps: usize,
+}
+
+impl Layout {
+    fn new(binning: &Binning) -> Self {
+        let n_bins = if binning.is_wide() {
+            1
+        } else {
+            binning.n_bins()
+        };
+        Self {
+            steps: n_bins.div_ceil(LANES),
+        }
+    }
+
+    #[inline]
+    pub fn position(self, bin: usize) -> usize {
+        bin % self.steps * LANES + bin / self.steps
+    }
+}
+
+/// One feature's running sums: each bin plus the earlier bins of its lane.
+///
+/// The padding keeps equal bins of different features in different cache sets.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub(crate) struct FeatureHistogram {
+    bins: [Sums; 256],
+    padding: [Sums; 8],
+}
+
+impl FeatureHistogram {
+    const EMPTY: Self = Self {
+        bins: [Sums(0); 256],
+        padding: [Sums(0); 8],
+    };
+
+    #[inline]
+    pub fn steps(&self, layout: Layout) -> &[Step] {
+        &self.bins.as_chunks().0[..layout.steps]
+    }
+
+    #[inline]
+    fn steps_mut(&mut self, layout: Layout) -> &mut [Step] {
+        &mut self.bins.as_chunks_mut().0[..layout.steps]
+    }
+
+    /// The sums of each bin alone, in order from the one at `lane` and `step`.
+    #[inline]
+    pub fn bins_from(
+        &self,
+        layout: Layout,
+        lane: usize,
+        step: usize,
+    ) -> impl Iterator<Item = Sums> {
+        let steps = self.steps(layout);
+        let (mut lane, mut step) = (lane, step);
+        std::iter::from_fn(move || {
+            let earlier = if step > 0 {
+                steps[step - 1][lane]
+            } else {
+                Sums(0)
+            };
+            let sums = *steps[step].get(lane)? - earlier;
+            (lane, step) = if step + 1 < steps.len() {
+                (lane, step + 1)
+            } else {
+                (lane + 1, 0)
+            };
+            Some(sums)
+        })
+    }
+
+    #[inline]
+    pub fn missing(&self) -> Sums {
+        self.bins[0]
+    }
+}
+
+pub(crate) type Histogram = Box<[FeatureHistogram]>;
+
+/// The table by row, as histogram positions: a row's features then share a cache line.
+pub(crate) struct RowMajor {
+    pub layouts: Vec<Layout>,
+    positions: Vec<u8>,
+}
+
+impl RowMajor {
+    pub fn new(table: &Table) -> Self {
+        const TILE_ROWS: usize = 512;
+        let layouts: Vec<Layout> = table.binnings().iter().map(Layout::new).collect();
+        let lookups: Vec<[u8; 256]> = (layouts.iter())
+            .map(|layout| std::array::from_fn(|bin| layout.position(bin) as u8))
+            .collect();
+        let width = layouts.len();
+        let mut positions = vec![0; table.n_rows() * width];
+        positions
+            .par_chunks_mut(TILE_ROWS * width)
+            .enumerate()
+            .for_each(|(tile, output)| {
+                for (feature, lookup) in lookups.iter().enumerate() {
+                    let bins = &table.bins().narrow(feature)[tile * TILE_ROWS..];
+                    for (row, &bin) in output.chunks_exact_mut(width).zip(bins) {
+                        row[feature] = lookup[usize::from(bin)];
+                    }
+                }
+            });
+        Self { layouts, positions }
+    }
+
+    pub fn new_histogram(&self) -> Histogram {
+        vec![FeatureHistogram::EMPTY; self.layouts.len()].into()
+    }
+
+    /// Replaces `histogram` with that of `rows`.
+    #[inline(always)]
+    pub fn fill<S: Simd>(
+        &self,
+        simd: S,
+        histogram: &mut [FeatureHistogram],
+        rows: &[u32],
+        row_sums: &[Sums],
+    ) {
+        for (feature, &layout) in histogram.iter_mut().zip(&self.layouts) {
+            feature.steps_mut(layout).fill([Sums(0); LANES]);
+        }
+        self.accumulate(histogram, rows, row_sums);
+        for (feature, &layout) in histogram.iter_mut().zip(&self.layouts) {
+            let mut running = [i32x16::splat(simd, 0); 2];
+            for step in feature.steps_mut(layout) {
+                let [low, high] = load(simd, step);
+                running = [running[0] + low, running[1] + high];
+                store(running, step);
+            }
+        }
+    }
+
+    /// Turns `parent` into the histogram of `child`'s sibling.
+    #[inline(always)]
+    pub fn subtract<S: Simd>(
+        &self,
+        simd: S,
+        parent: &mut [FeatureHistogram],
+        child: &[FeatureHistogram],
+    ) {
+        for ((parent, child), &layout) in parent.iter_mut().zip(child).zip(&self.layouts) {
+            for (parent, child) in parent.steps_mut(layout).iter_mut().zip(child.steps(layout)) {
+                let (whole, part) = (load(simd, parent), load(simd, child));
+                store([whole[0] - part[0], whole[1] - part[1]], parent);
+            }
+        }
+    }
+
+    // Kept out of the vectorised callers: scalar additions beat gathers and scatters here.
+    #[inline(never)]
+    fn accumulate(&self, histogram: &mut [FeatureHistogram], rows: &[u32], row_sums: &[Sums]) {
+        let batch_rows = (BATCH_BYTES / self.layouts.len()).clamp(512, 2048);
+        for rows in rows.chunks(batch_rows) {
+            for (index, block) in histogram.chunks_mut(FEATURE_BLOCK).enumerate() {
+                let add_rows = match block.len() {
+                    1 => Self::add_rows::<1>,
+                    2 => Self::add_rows::<2>,
+                    3 => Self::add_rows::<3>,
+                    4 => Self::add_rows::<4>,
+                    5 => Self::add_rows::<5>,
+                    6 => Self::add_rows::<6>,
+                    7 => Self::add_rows::<7>,
+                    _ => Self::add_rows::<FEATURE_BLOCK>,
+                };
+                add_rows(self, block, index * FEATURE_BLOCK, rows, row_sums);
+            }
+        }
+    }
+
+    fn add_rows<const WIDTH: usize>(
+        &self,
+        block: &mut [FeatureHistogram],
+        first_feature: usize,
+        rows: &[u32],
+        row_sums: &[Sums],
+    ) {
+        let block = &mut block[..WIDTH];
+        let width = self.layouts.len();
+        let positions = &self.positions[first_feature..];
+        for &row in rows {
+            let sums = row_sums[row as usize];
+            let positions = &positions[row as usize * width..][..WIDTH];
+            for (feature, &position) in block.iter_mut().zip(positions) {
+                feature.bins[usize::from(position)] += sums;
+            }
+        }
+    }
+}

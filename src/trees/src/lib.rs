@@ -1,0 +1,31 @@
+//! Additive Groves on binned features.
+//!
+//! Columns are cut into a [`Table`] of bins. A [`Problem`] adds the target, a [`Bag`] backfits
+//! [`Grove`]s to it layer by layer, and an [`Ensemble`] averages them.
+
+mod backfit;
+mod binning;
+mod categories;
+mod ensemble;
+mod error;
+mod grower;
+mod histogram;
+mod nodes;
+mod partition;
+mod problem;
+mod restriction;
+mod route;
+mod sample;
+mod table;
+mod thresholds;
+mod training;
+mod tree;
+
+pub use binning::{Binning, Column, MAX_LEVELS};
+pub use ensemble::{Ensemble, Prediction};
+pub use error::Error;
+pub use grower::Style;
+pub use problem::{MAX_ROWS, Problem};
+pub use table::Table;
+pub use training::{Bag, Mode};
+pub use tree::Grove;

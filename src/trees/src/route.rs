@@ -1,0 +1,142 @@
+//! Sends rows to their leaves.
+//!
+//! A tree's first 255 splits are swept: each is applied to all rows, 64 per instruction, which
+//! is faster than following links while a node holds more than about 1/200 of the rows. Rows
+//! that have not reached a leaf then walk the rest, one level at a time and without branches.
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
+
+use crate::table::{Bins, ROW_BLOCK};
+use crate::tree::{LEAF, Split, Test, Tree};
+
+const VECTORS: usize = ROW_BLOCK / 64;
+/// Below this many rows, sweeping a whole block costs more than walking from the root.
+const FEW_ROWS: usize = 8;
+
+/// Adds `sign` times the tree's prediction for each row of `bins` to `output`.
+pub(crate) fn add_tree(level: Level, tree: &Tree, bins: &Bins, sign: f32, output: &mut [f32]) {
+    let values = tree.values();
+    if tree.splits().is_empty() {
+        output.iter_mut().for_each(|sum| *sum += sign * values[0]);
+    } else if output.len() < FEW_ROWS {
+        for (row, sum) in output.iter_mut().enumerate() {
+            *sum += sign * values[leaf_of(tree, bins, row)];
+        }
+    } else {
+        dispatch!(level, simd => add_blocks(simd, tree, bins, sign, output));
+    }
+}
+
+#[inline(always)]
+fn follow(split: &Split, bins: &Bins, row: usize) -> u32 {
+    split.next[usize::from(split.test.goes_right(bins, split.feature as usize, row))]
+}
+
+pub(crate) fn leaf_of(tree: &Tree, bins: &Bins, row: usize) -> usize {
+    let mut link = if tree.splits().is_empty() { LEAF } else { 0 };
+    while link < LEAF {
+        link = follow(&tree.splits()[link as usize], bins, row);
+    }
+    (link ^ LEAF) as usize
+}
+
+#[inline(always)]
+fn add_blocks<S: Simd>(simd: S, tree: &Tree, bins: &Bins, sign: f32, output: &mut [f32]) {
+    let mut signed_values = [0.0; 256];
+    for (signed, value) in signed_values.iter_mut().zip(tree.values()) {
+        *signed = sign * value;
+    }
+    for (block, output) in output.chunks_mut(ROW_BLOCK).enumerate() {
+        let first_row = block * ROW_BLOCK;
+        let slots = sweep(simd, tree.swept(), bins, first_row);
+        if tree.entries().is_empty() {
+            add_values(&signed_values, &slots, output);
+        } else {
+            walk(tree, bins, first_row, &slots, sign, output);
+        }
+    }
+}
+
+// Kept out of the vectorised caller: scalar loads beat gathers here.
+#[inline(never)]
+fn add_values(values: &[f32; 256], slots: &[u8; ROW_BLOCK], output: &mut [f32]) {
+    for (sum, &slot) in output.iter_mut().zip(slots) {
+        *sum += values[usize::from(slot)];
+    }
+}
+
+#[inline(always)]
+fn sweep<S: Simd>(simd: S, splits: &[Split], bins: &Bins, first_row: usize) -> [u8; ROW_BLOCK] {
+    let mut slots = [u8x64::splat(simd, 0); VECTORS];
+    let mut new_slot = u8x64::splat(simd, 0);
+    for split in splits {
+        new_slot += 1;
+        let block = &bins.narrow(split.feature as usize)[first_row..][..ROW_BLOCK];
+        let vectors = slots.iter_mut().zip(block.as_chunks::<64>().0);
+        match &split.test {
+            Test::Threshold { shift, limit } => {
+                for (slots, bins) in vectors {
+                    let right = (u8x64::load_array_ref(simd, bins) - *shift).simd_gt(*limit);
+                    *slots = (right & slots.simd_eq(split.slot as u8)).select(new_slot, *slots);
+                }
+            }
+            Test::Levels(set) => {
+                for (slots, bins) in vectors {
+                    let right =
+                        bits_in_set(simd, set, u8x64::load_array_ref(simd, bins)).simd_gt(0);
+                    *slots = (right & slots.simd_eq(split.slot as u8)).select(new_slot, *slots);
+                }
+            }
+        }
+    }
+    let mut output = [0; ROW_BLOCK];
+    for (slots, output) in slots.iter().zip(output.as_chunks_mut::<64>().0) {
+        slots.store_array(output);
+    }
+    output
+}
+
+/// Non-zero in the lanes whose code is in the 256-bit `set`.
+#[inline(always)]
+fn bits_in_set<S: Simd>(simd: S, set: &[u8], codes: u8x64<S>) -> u8x64<S> {
+    const BITS: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 0, 0, 0, 0, 0, 0, 0, 0];
+    let low = u8x64::block_splat(u8x16::from_slice(simd, &set[..16]));
+    let high = u8x64::block_splat(u8x16::from_slice(simd, &set[16..32]));
+    let bits = u8x64::block_splat(u8x16::load_array(simd, BITS));
+    let index = (codes >> 3) & 15;
+    let bytes = (codes.simd_gt(127)).select(
+        high.swizzle_dyn_within_blocks(index),
+        low.swizzle_dyn_within_blocks(index),
+    );
+    bytes & bits.swizzle_dyn_within_blocks(codes & 7)
+}
+
+#[inline(never)]
+fn walk(
+    tree: &Tree,
+    bins: &Bins,
+    first_row: usize,
+    slots: &[u8; ROW_BLOCK],
+    sign: f32,
+    output: &mut [f32],
+) {
+    let mut links = [0; ROW_BLOCK];
+    let mut walking = [0_u8; ROW_BLOCK];
+    let mut n_walking = 0;
+    for (row, &slot) in slots[..output.len()].iter().enumerate() {
+        links[row] = tree.entries()[usize::from(slot)];
+        walking[n_walking % ROW_BLOCK] = row as u8;
+        n_walking += usize::from(links[row] < LEAF);
+    }
+    while n_walking > 0 {
+        for index in 0..std::mem::take(&mut n_walking) {
+            let row = usize::from(walking[index % ROW_BLOCK]);
+            links[row] = follow(&tree.splits()[links[row] as usize], bins, first_row + row);
+            walking[n_walking % ROW_BLOCK] = row as u8;
+            n_walking += usize::from(links[row] < LEAF);
+        }
+    }
+    for (sum, link) in output.iter_mut().zip(links) {
+        *sum += sign * tree.values()[(link ^ LEAF) as usize];
+    }
+}

@@ -1,0 +1,243 @@
+//! The best threshold on an ordered feature, sixteen thresholds at a time.
+
+use fearless_simd::{f32x16, i32x16, prelude::*};
+use groves_runtime::Stream;
+
+use crate::histogram::{FeatureHistogram, Layout, Step, Sums, load};
+use crate::tree::Test;
+
+/// Scores the splits of one node.
+///
+/// A split lowers the squared error by (S_L·W_R − S_R·W_L)² / (W·W_L·W_R), for weights W and
+/// weighted target sums S. Its score is that gain times W, or 0 if a side is empty.
+#[derive(Clone, Copy)]
+pub(crate) struct Scorer {
+    pub total: Sums,
+}
+
+/// The steps of a histogram whose thresholds a node tries.
+#[derive(Clone, Copy)]
+pub(crate) struct Candidates {
+    first: usize,
+    stride: usize,
+}
+
+impl Candidates {
+    pub const ALL: Self = Self {
+        first: 0,
+        stride: 1,
+    };
+
+    pub fn random_quarter(stream: &mut Stream) -> Self {
+        Self {
+            first: stream.below(4),
+            stride: 4,
+        }
+    }
+
+    /// A feature with few bins keeps them all: each of its thresholds is likely to matter.
+    #[inline(always)]
+    fn of(self, layout: Layout) -> Self {
+        if layout.steps < self.stride {
+            Self::ALL
+        } else {
+            self
+        }
+    }
+}
+
+/// Sixteen [`Sums`], unpacked.
+#[derive(Clone, Copy)]
+struct Lanes<S: Simd> {
+    target: i32x16<S>,
+    weight: i32x16<S>,
+}
+
+impl<S: Simd> Lanes<S> {
+    #[inline(always)]
+    fn new(simd: S, step: &Step) -> Self {
+        let [low, high] = load(simd, step);
+        let (even, odd) = low.deinterleave(high);
+        let (weight, target) = if cfg!(target_endian = "little") {
+            (even, odd)
+        } else {
+            (odd, even)
+        };
+        Self { target, weight }
+    }
+
+    /// For each lane, the sums of all earlier lanes.
+    #[inline(always)]
+    fn before(simd: S, steps: &[Step]) -> Self {
+        let totals = Self::new(simd, &steps[steps.len() - 1]);
+        Self {
+            target: exclusive_sums(totals.target),
+            weight: exclusive_sums(totals.weight),
+        }
+    }
+
+    #[inline(always)]
+    fn plus(self, simd: S, step: &Step) -> Self {
+        let step = Self::new(simd, step);
+        Self {
+            target: self.target + step.target,
+            weight: self.weight + step.weight,
+        }
+    }
+
+    #[inline(always)]
+    fn without(self, sums: Sums) -> Self {
+        Self {
+            target: self.target - sums.target(),
+            weight: self.weight - sums.weight(),
+        }
+    }
+}
+
+#[inline(always)]
+fn exclusive_sums<S: Simd>(values: i32x16<S>) -> i32x16<S> {
+    let mut sums = values;
+    sums += sums.shift_elements_right::<1>(0);
+    sums += sums.shift_elements_right::<2>(0);
+    sums += sums.shift_elements_right::<4>(0);
+    sums += sums.shift_elements_right::<8>(0);
+    sums - values
+}
+
+impl Scorer {
+    #[inline(always)]
+    pub fn score(self, left: Sums) -> f32 {
+        let right = self.total - left;
+        let (left_weight, right_weight) = (left.weight() as f32, right.weight() as f32);
+        let contrast = left.target() as f32 * right_weight - right.target() as f32 * left_weight;
+        contrast * contrast / (left_weight * right_weight).max(1.0)
+    }
+
+    #[inline(always)]
+    fn scores<S: Simd>(self, simd: S, left: Lanes<S>) -> f32x16<S> {
+        let right_target: f32x16<S> =
+            (i32x16::splat(simd, self.total.target()) - left.target).to_float();
+        let right_weight: f32x16<S> =
+            (i32x16::splat(simd, self.total.weight()) - left.weight).to_float();
+        let left_target: f32x16<S> = left.target.to_float();
+        let left_weight: f32x16<S> = left.weight.to_float();
+        let contrast = left_target * right_weight - right_target * left_weight;
+        contrast * contrast / (left_weight * right_weight).max(1.0)
+    }
+
+    /// Each lane's best score, and the step that reaches it.
+    #[inline(always)]
+    fn scan<S: Simd>(
+        self,
+        simd: S,
+        steps: &[Step],
+        before: Lanes<S>,
+        candidates: Candidates,
+    ) -> (f32x16<S>, i32x16<S>) {
+        let (mut best, mut best_steps) = (f32x16::splat(simd, 0.0), i32x16::splat(simd, 0));
+        let mut index = candidates.first;
+        while let Some(step) = steps.get(index) {
+            let scores = self.scores(simd, before.plus(simd, step));
+            best_steps = scores
+                .simd_gt(best)
+                .select(i32x16::splat(simd, index as i32), best_steps);
+            best = best.max(scores);
+            index += candidates.stride;
+        }
+        (best, best_steps)
+    }
+
+    /// The score of [`Self::locate`], which is cheaper without its position.
+    #[inline(always)]
+    pub fn best_score<S: Simd>(
+        self,
+        simd: S,
+        histogram: &FeatureHistogram,
+        layout: Layout,
+        candidates: Candidates,
+    ) -> f32 {
+        let (steps, missing) = (histogram.steps(layout), histogram.missing());
+        let (before, candidates) = (Lanes::before(simd, steps), candidates.of(layout));
+        let (mut scores, _) = self.scan(simd, steps, before, candidates);
+        if missing.weight() > 0 {
+            let (missing_right, _) = self.scan(simd, steps, before.without(missing), candidates);
+            scores = scores.max(missing_right).max(self.score(missing));
+        }
+        scores.reduce_max()
+    }
+
+    /// The best of "missing or not" and the candidate thresholds with missing values on either side.
+    #[inline(always)]
+    pub fn locate<S: Simd>(
+        self,
+        simd: S,
+        histogram: &FeatureHistogram,
+        layout: Layout,
+        candidates: Candidates,
+    ) -> Threshold {
+        let (steps, missing) = (histogram.steps(layout), histogram.missing());
+        let mut before = Lanes::before(simd, steps);
+        let mut best = Threshold {
+            score: self.score(missing),
+            lane: 0,
+            step: 0,
+            left: missing,
+            missing_right: false,
+        };
+        for missing_right in [false, true] {
+            let (scores, best_steps) = self.scan(simd, steps, before, candidates.of(layout));
+            let score = scores.reduce_max();
+            if score > best.score {
+                let lane = scores.simd_eq(score).to_bitmask().trailing_zeros() as usize;
+                let step = best_steps[lane] as usize;
+                let left = Sums::new(before.target[lane], before.weight[lane]) + steps[step][lane];
+                best = Threshold {
+                    score,
+                    lane,
+                    step,
+                    left,
+                    missing_right,
+                };
+            }
+            if missing.weight() == 0 {
+                break;
+            }
+            before = before.without(missing);
+        }
+        best
+    }
+}
+
+/// A split whose last bin on the left is at `lane` and `step`.
+pub(crate) struct Threshold {
+    pub score: f32,
+    lane: usize,
+    step: usize,
+    left: Sums,
+    missing_right: bool,
+}
+
+impl Threshold {
+    /// The test, and the sums of the rows that it sends left.
+    pub fn resolve(
+        &self,
+        scorer: Scorer,
+        histogram: &FeatureHistogram,
+        layout: Layout,
+    ) -> (Test, Sums) {
+        let mut last_left = self.lane * layout.steps + self.step;
+        // Bin 0 alone on the left is the test "missing or not", whatever values the node saw.
+        // Any other threshold moves to the middle of the bins that the node left empty.
+        if last_left > 0 {
+            let above = histogram.bins_from(layout, self.lane, self.step).skip(1);
+            last_left += above.take_while(|bin| bin.weight() == 0).count() / 2;
+        }
+        let right_is_heavier = self.left.weight() < (scorer.total - self.left).weight();
+        let missing_right = if histogram.missing().weight() > 0 {
+            self.missing_right
+        } else {
+            right_is_heavier
+        };
+        (Test::threshold(last_left as u8, missing_right), self.left)
+    }
+}
