@@ -1,0 +1,23 @@
+//! `groves._core`: converts arguments, releases the interpreter, calls the core and converts back.
+
+mod calls;
+mod model;
+mod table;
+mod training;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use super::{
+        model::{Ensemble, Grove, predict_groves},
+        table::Table,
+        training::Problem,
+    };
+
+    #[pymodule_export]
+    const MAX_LEVELS: usize = groves_trees::MAX_LEVELS;
+    #[pymodule_export]
+    const MAX_ROWS: usize = groves_trees::MAX_ROWS;
+}

@@ -1,0 +1,102 @@
+use groves_runtime::{Control, map_in_order};
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use std::sync::Arc;
+
+use crate::calls::{run, value_error};
+use crate::table::{Array, Table, columns};
+
+/// Rows times trees below which starting threads costs more than it saves.
+const INLINE_WORK: usize = 100_000;
+
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+#[pyclass(frozen, from_py_object, module = "groves._core")]
+#[derive(Clone)]
+pub struct Grove(pub groves_trees::Grove);
+
+#[pymethods]
+impl Grove {
+    fn leaf_counts(&self) -> Vec<usize> {
+        self.0.leaf_counts()
+    }
+
+    fn feature_sets(&self) -> Vec<Vec<u32>> {
+        self.0.feature_sets()
+    }
+}
+
+#[pyfunction]
+pub fn predict_groves<'py>(
+    py: Python<'py>,
+    tasks: Vec<(Grove, Py<Table>)>,
+    n_threads: usize,
+) -> PyResult<Vec<Vector<'py, f32>>> {
+    let predictions = run(py, n_threads, None, |control| {
+        map_in_order(&tasks, |(grove, table)| {
+            grove.0.predict(&table.get().0, control)
+        })
+    })?;
+    Ok(predictions
+        .into_iter()
+        .map(|values| values.into_pyarray(py))
+        .collect())
+}
+
+#[pyclass(frozen, module = "groves._core")]
+pub struct Ensemble(groves_trees::Ensemble);
+
+#[pymethods]
+impl Ensemble {
+    #[new]
+    fn new(table: &Table, bags: Vec<Grove>) -> PyResult<Self> {
+        let bags = bags.into_iter().map(|grove| grove.0).collect();
+        groves_trees::Ensemble::new(table.0.binnings().to_vec(), bags)
+            .map(Self)
+            .map_err(value_error)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, data: &[u8]) -> PyResult<Self> {
+        py.detach(|| groves_trees::Ensemble::from_bytes(data))
+            .map(Self)
+            .map_err(value_error)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &py.detach(|| self.0.to_bytes()))
+    }
+
+    fn bags(&self) -> Vec<Grove> {
+        self.0.bags().iter().cloned().map(Grove).collect()
+    }
+
+    /// A table of no rows that carries the model's binnings.
+    fn empty_table(&self) -> Table {
+        Table(Arc::new(groves_trees::Table::empty(self.0.binnings())))
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        arrays: Vec<Array<'py>>,
+        n_threads: usize,
+    ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
+        let columns = columns(&arrays);
+        let n_rows = columns.first().map_or(0, |column| column.n_rows());
+        let prediction =
+            if n_rows == 1 || n_rows * (self.0.n_trees() + 10 * columns.len()) < INLINE_WORK {
+                py.detach(|| self.0.predict_batch(&columns, &Control::default()))
+                    .map_err(value_error)?
+            } else {
+                run(py, n_threads, None, |control| {
+                    self.0.predict(&columns, control)
+                })?
+            };
+        Ok((
+            prediction.mean.into_pyarray(py),
+            prediction.variance.into_pyarray(py),
+        ))
+    }
+}

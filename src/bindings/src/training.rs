@@ -1,0 +1,110 @@
+use groves_runtime::map_in_order;
+use groves_trees::{Bag, Mode, Style};
+use numpy::{PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::calls::run;
+use crate::model::Grove;
+use crate::table::Table;
+
+/// Read from the attributes of `groves.trees.engine.Bag`.
+#[derive(FromPyObject)]
+struct BagArgument<'py> {
+    seed: u64,
+    index: u64,
+    mode: String,
+    shrinkage: f64,
+    jitter: bool,
+    max_sweeps: usize,
+    bootstrap: bool,
+    held_out: PyReadonlyArray1<'py, u32>,
+    tree_counts: Vec<usize>,
+    leaf_fractions: Vec<f64>,
+    first_layer: usize,
+    start: Vec<Grove>,
+}
+
+impl BagArgument<'_> {
+    fn into_bag(self) -> PyResult<Bag> {
+        let mode = match self.mode.as_str() {
+            "classical" => Mode::Classical,
+            "layered" => Mode::Layered,
+            "dynamic" => Mode::Dynamic,
+            "randomized" => Mode::Randomized,
+            other => {
+                return Err(PyValueError::new_err(format!(
+                    "unknown training mode {other:?}"
+                )));
+            }
+        };
+        Ok(Bag {
+            seed: self.seed,
+            index: self.index,
+            mode,
+            style: Style {
+                shrinkage: self.shrinkage,
+                jitter: self.jitter,
+            },
+            max_sweeps: self.max_sweeps,
+            bootstrap: self.bootstrap,
+            held_out: self.held_out.to_vec()?,
+            tree_counts: self.tree_counts,
+            leaf_fractions: self.leaf_fractions,
+            first_layer: self.first_layer,
+            start: self.start.into_iter().map(|grove| grove.0).collect(),
+        })
+    }
+}
+
+#[pyclass(frozen, module = "groves._core")]
+pub struct Problem(groves_trees::Problem);
+
+#[pymethods]
+impl Problem {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        table: &Table,
+        target: PyReadonlyArray1<'_, f32>,
+        weights: Option<PyReadonlyArray1<'_, f32>>,
+        forbidden: Vec<Vec<usize>>,
+        n_threads: usize,
+    ) -> PyResult<Self> {
+        let (table, target) = (table.0.clone(), target.to_vec()?);
+        let weights = weights.map(|weights| weights.to_vec()).transpose()?;
+        run(py, n_threads, None, |_| {
+            groves_trees::Problem::new(table, target, weights, forbidden)
+        })
+        .map(Self)
+    }
+
+    /// Groves by bag and tree count. `progress` gets the number of layers done.
+    #[pyo3(signature = (bags, n_threads, progress=None))]
+    fn train(
+        &self,
+        py: Python<'_>,
+        bags: Vec<BagArgument<'_>>,
+        n_threads: usize,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<Vec<Vec<Grove>>> {
+        let bags: Vec<Bag> = bags
+            .into_iter()
+            .map(BagArgument::into_bag)
+            .collect::<PyResult<_>>()?;
+        run(
+            py,
+            n_threads.min(bags.len()),
+            progress.as_ref(),
+            |control| {
+                map_in_order(&bags, |bag| {
+                    Ok(bag
+                        .train(&self.0, control)?
+                        .into_iter()
+                        .map(Grove)
+                        .collect())
+                })
+            },
+        )
+    }
+}
