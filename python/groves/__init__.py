@@ -1,0 +1,44 @@
+"""What predicts an outcome, which variables interact, and what a treatment causes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from groves import datasets
+    from groves.causal.double_ml import double_ml
+    from groves.causal.effect import CausalEffect
+    from groves.estimator import load
+    from groves.model_file import ModelFileError
+    from groves.trees.regressor import AdditiveGrovesRegressor
+
+__all__ = [
+    "AdditiveGrovesRegressor",
+    "CausalEffect",
+    "ModelFileError",
+    "datasets",
+    "double_ml",
+    "load",
+]
+
+# Names are imported on first use, so that `groves --help` does not wait for scikit-learn.
+_MODULES = {
+    "AdditiveGrovesRegressor": "trees.regressor",
+    "CausalEffect": "causal.effect",
+    "ModelFileError": "model_file",
+    "double_ml": "causal.double_ml",
+    "load": "estimator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return getattr(import_module(f"groves.{_MODULES[name]}"), name)
+    if name == "datasets":
+        return import_module("groves.datasets")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("groves")
+    raise AttributeError(f"module 'groves' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

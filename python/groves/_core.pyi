@@ -1,0 +1,62 @@
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groves.trees.engine import Bag
+
+__all__ = ["MAX_LEVELS", "MAX_ROWS", "Ensemble", "Grove", "Problem", "Table", "predict_groves"]
+
+MAX_LEVELS: int
+MAX_ROWS: int
+
+@final
+class Table:
+    def __new__(
+        cls,
+        n_rows: int,
+        batches: Iterable[Sequence[NDArray[Any]]],
+        n_threads: int,
+        like: Table | None = None,
+    ) -> Self: ...
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_features(self) -> int: ...
+    def take(self, rows: NDArray[np.uint32]) -> Table: ...
+
+@final
+class Grove:
+    def leaf_counts(self) -> list[int]: ...
+    def feature_sets(self) -> list[list[int]]: ...
+
+@final
+class Problem:
+    def __new__(
+        cls,
+        table: Table,
+        target: NDArray[np.float32],
+        weights: NDArray[np.float32] | None,
+        forbidden: Sequence[Sequence[int]],
+        n_threads: int,
+    ) -> Self: ...
+    def train(
+        self, bags: Sequence[Bag], n_threads: int, progress: Callable[[int], None] | None = None
+    ) -> list[list[Grove]]: ...
+
+@final
+class Ensemble:
+    def __new__(cls, table: Table, bags: Sequence[Grove]) -> Self: ...
+    @staticmethod
+    def from_bytes(data: bytes) -> Ensemble: ...
+    def to_bytes(self) -> bytes: ...
+    def bags(self) -> list[Grove]: ...
+    def empty_table(self) -> Table: ...
+    def predict(
+        self, arrays: Sequence[NDArray[Any]], n_threads: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+
+def predict_groves(
+    tasks: Sequence[tuple[Grove, Table]], n_threads: int
+) -> list[NDArray[np.float32]]: ...

@@ -1,0 +1,66 @@
+"""Checks of scalar arguments. Errors name the argument, its value and what is allowed."""
+
+import functools
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import TypeAlias
+
+import joblib
+import numpy as np
+
+RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+_MAX_SEED = 2**64 - 1
+
+
+def choice(name: str, value: object, allowed: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}; got {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: object, low: float, high: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}; got {value!r}.")
+    return float(value)
+
+
+def seed(random_state: RandomState) -> int:
+    """The seed from which all of a call's random streams are derived."""
+    if random_state is None:
+        # scikit-learn's convention: `numpy.random.seed` makes unseeded estimators repeatable.
+        return int.from_bytes(np.random.bytes(8))  # noqa: NPY002
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(8))
+    return whole_number("random_state", random_state, 0, _MAX_SEED)
+
+
+def derive_seed(seed: int, *path: int) -> int:
+    return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1, np.uint64)[0])
+
+
+@functools.cache
+def _available_cores() -> int:
+    return int(joblib.cpu_count())
+
+
+def thread_count(n_jobs: object) -> int:
+    """None and -1 mean every core, -2 all but one, and so on."""
+    if n_jobs is None:
+        return _available_cores()
+    count = whole_number("n_jobs", n_jobs, -4096, 4096)
+    if count == 0:
+        raise ValueError("n_jobs must not be 0; use None or -1 for all cores.")
+    return count if count > 0 else max(1, _available_cores() + 1 + count)

@@ -1,0 +1,115 @@
+"""A table from any library, as borrowed columns."""
+
+import difflib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from groves.data.series import Values, from_numpy, from_pandas, is_pandas
+
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: list[str]
+    values: list[Values]
+    n_rows: int
+    # An array's columns get the names x0, x1, ... and match by position.
+    named: bool
+
+    def __getitem__(self, name: str) -> Values:
+        return self.select([name]).values[0]
+
+    def select(self, names: Sequence[str]) -> "Columns":
+        require_columns(names, self.names)
+        by_name = dict(zip(self.names, self.values, strict=True))
+        return Columns(list(names), [by_name[name] for name in names], self.n_rows, self.named)
+
+    def rows(self, rows: slice | NDArray[np.intp]) -> "Columns":
+        values = [column[rows] for column in self.values]
+        return Columns(self.names, values, len(values[0]), self.named)
+
+
+def require_columns(wanted: Sequence[str], present: Sequence[str]) -> None:
+    known = set(present)
+    absent = [name for name in wanted if name not in known]
+    if not absent:
+        return
+    by_lowercase = {name.lower(): name for name in present}
+    close = difflib.get_close_matches(str(absent[0]).lower(), by_lowercase)
+    if close:
+        hint = f"Did you mean {' or '.join(repr(by_lowercase[name]) for name in close)}?"
+    else:
+        hint = f"The columns are {listing(present)}."
+    raise ValueError(f"The data has no column {listing(absent)}. {hint}")
+
+
+def listing(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _NAMES_SHOWN:,} more" if len(items) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, items[:_NAMES_SHOWN])) + more
+
+
+def read_columns(data: Any, wanted: Sequence[str] | None = None) -> Columns:
+    """The columns of a frame or array. Of a frame, only those `wanted` are read, in that order."""
+    if isinstance(data, pl.LazyFrame):
+        if wanted is not None:
+            require_columns(wanted, data.collect_schema().names())
+            positions = {name: index for index, name in enumerate(data.collect_schema())}
+            # By position, because polars reads names such as "*" and "^a$" as patterns.
+            data = data.select(pl.nth([positions[name] for name in wanted]))
+        data = data.collect()
+    if is_pandas(data, "DataFrame"):
+        return _from_pandas_frame(data, wanted)
+    if isinstance(data, pl.Series) or is_pandas(data, "Series"):
+        raise ValueError("X is a single series; make it a table with its to_frame method.")
+    if not isinstance(data, pl.DataFrame) and hasattr(data, "__arrow_c_stream__"):
+        data = pl.DataFrame(data)
+    if isinstance(data, pl.DataFrame):
+        columns = Columns(data.columns, list(data.get_columns()), data.height, named=True)
+        return columns if wanted is None else columns.select(wanted)
+    return _from_array(data)
+
+
+def _from_pandas_frame(frame: Any, wanted: Sequence[str] | None) -> Columns:
+    present = [str(name) for name in frame.columns]
+    names = present if wanted is None else list(wanted)
+    require_columns(names, present)
+    counts = Counter(present)
+    if repeated := sorted({name for name in names if counts[name] > 1}):
+        raise ValueError(f"The data has more than one column named {listing(repeated)}.")
+    by_name = dict(zip(present, (series for _, series in frame.items()), strict=True))
+    values = [from_pandas(by_name[name], f"Column {name!r}") for name in names]
+    return Columns(names, values, len(frame), named=True)
+
+
+def as_array(data: Any) -> NDArray[Any]:
+    if isinstance(data, np.ma.MaskedArray):
+        return data
+    array = np.asarray(data)
+    # NumPy turns a list that mixes numbers and text into text.
+    is_coerced = array.dtype.kind == "U" and not isinstance(data, np.ndarray)
+    return np.asarray(data, dtype=object) if is_coerced else array
+
+
+def _from_array(data: Any) -> Columns:
+    if hasattr(data, "toarray"):
+        raise TypeError("X is sparse, and trees need dense data; use X.toarray().")
+    array = as_array(data)
+    if array.ndim == 0:
+        raise TypeError(
+            f"Expected a polars or pandas frame or a 2D array; got a {type(data).__name__}."
+        )
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns; got shape {array.shape}. Reshape your data with "
+            "X.reshape(-1, 1) for one feature or X.reshape(1, -1) for one row."
+        )
+    names = [f"x{index}" for index in range(array.shape[1])]
+    values = [from_numpy(array[:, index], f"Column {name!r}") for index, name in enumerate(names)]
+    return Columns(names, values, array.shape[0], named=False)

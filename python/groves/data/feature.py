@@ -1,0 +1,128 @@
+"""What a model remembers of one column, and how it turns that column into numbers or codes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from groves._core import MAX_LEVELS
+from groves.data.series import Values
+
+Kind: TypeAlias = Literal[
+    "numbers", "categories", "dates", "dates with a time zone", "durations", "times", "nothing"
+]
+
+_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "day": 86_400 * 10**9}
+# Beyond this, doubles skip whole numbers.
+_EXACT_INTEGERS = 2**53
+# In a column with more levels than this, a level seen once is treated as missing: nothing can be
+# learned of it, and an identifier column would otherwise fill the model with its labels.
+_MANY_LEVELS = 255
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    # Subtracted exactly before conversion to doubles, so that large integers keep their order.
+    origin: int = 0
+
+    @classmethod
+    def fit(cls, name: str, values: Values) -> "Feature":
+        if _all_missing(values):
+            return cls(name, "nothing")
+        kind = kind_of(values, f"Column {name!r}")
+        if kind == "categories":
+            return cls(name, kind, levels=_levels(pl.Series(values)))
+        return cls(name, kind, origin=_origin(values))
+
+    def encode(self, values: Values) -> NDArray[Any]:
+        """Floats with NaN for missing, or for categories codes from 1 with 0 for missing."""
+        # A column of only missing values has no reliable type: pandas makes it float or object.
+        if self.kind == "nothing" or _all_missing(values):
+            is_coded = self.kind == "categories"
+            return np.zeros(len(values), np.uint16) if is_coded else np.full(len(values), np.nan)
+        kind = kind_of(values, f"Column {self.name!r}")
+        if kind != self.kind:
+            raise TypeError(
+                f"Column {self.name!r} held {self.kind} when the model was fitted, "
+                f"but now holds {kind} ({values.dtype})."
+            )
+        if kind == "categories":
+            known = pl.Series(values).cast(pl.String).cast(self._enum, strict=False)
+            return (known.to_physical().cast(pl.UInt16) + 1).fill_null(0).to_numpy()
+        return _floats(values, self.origin)
+
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self.levels)
+
+
+def kind_of(values: Values, label: str) -> Kind:
+    if isinstance(values, np.ndarray):
+        return "numbers"
+    dtype = values.dtype
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return "numbers"
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return "categories"
+    if isinstance(dtype, pl.Datetime):
+        return "dates with a time zone" if dtype.time_zone else "dates"
+    others: dict[type, Kind] = {pl.Date: "dates", pl.Duration: "durations", pl.Time: "times"}
+    if type(dtype) not in others:
+        raise TypeError(
+            f"{label} has type {dtype}; use numbers, booleans, text, categories, dates or times."
+        )
+    return others[type(dtype)]
+
+
+def _all_missing(values: Values) -> bool:
+    if isinstance(values, np.ndarray):
+        # The first value settles nearly every column without a pass over it.
+        return len(values) == 0 or bool(values[0] != values[0] and np.isnan(values).all())
+    if values.null_count() == len(values):
+        return True
+    return values.dtype.is_float() and values.is_nan().all()
+
+
+def _levels(values: pl.Series) -> tuple[str, ...]:
+    counts = values.cast(pl.String).alias("label").drop_nulls().value_counts(name="count")
+    if counts.height > _MANY_LEVELS:
+        counts = counts.filter(pl.col("count") > 1)
+    commonest = counts.sort("count", "label", descending=[True, False]).head(MAX_LEVELS)
+    return tuple(commonest["label"].sort())
+
+
+def _whole_numbers(values: Values) -> pl.Series | None:
+    """Integers as they are and times in nanoseconds, or None for other types."""
+    if isinstance(values, np.ndarray):
+        return pl.Series(values).cast(pl.Int128) if values.dtype.kind in "iu" else None
+    dtype = values.dtype
+    if dtype.is_temporal():
+        unit = "day" if dtype == pl.Date else getattr(dtype, "time_unit", "ns")
+        return values.to_physical().cast(pl.Int128) * _NANOSECONDS[unit]
+    return values.cast(pl.Int128) if dtype.is_integer() else None
+
+
+def _origin(values: Values) -> int:
+    integers = _whole_numbers(values)
+    if integers is None or integers.is_between(-_EXACT_INTEGERS, _EXACT_INTEGERS).all():
+        return 0
+    present = integers.drop_nulls()
+    return int(present.sort()[len(present) // 2])
+
+
+def _floats(values: Values, origin: int) -> NDArray[Any]:
+    is_temporal = isinstance(values, pl.Series) and values.dtype.is_temporal()
+    integers = _whole_numbers(values) if origin or is_temporal else None
+    if integers is not None:
+        return (integers - pl.Series([origin], dtype=pl.Int128)).cast(pl.Float64).to_numpy()
+    if isinstance(values, pl.Series):
+        values = (values if values.dtype == pl.Float32 else values.cast(pl.Float64)).to_numpy()
+    if origin:
+        return values.astype(np.float64) - float(origin)
+    return values if values.dtype == np.float32 else values.astype(np.float64, copy=False)

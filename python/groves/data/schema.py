@@ -1,0 +1,82 @@
+"""The features that a model was fitted on, and the binning of tables that match them."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from groves._core import MAX_ROWS, Table
+from groves.data.columns import Columns, read_columns
+from groves.data.feature import Feature
+
+# Tables are converted this many cells at a time, so that no float copy of a whole one exists.
+_BATCH_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Schema:
+    features: tuple[Feature, ...]
+    named: bool
+
+    @classmethod
+    def fit(cls, columns: Columns) -> "Schema":
+        return cls(tuple(map(Feature.fit, columns.names, columns.values)), columns.named)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    def match(self, data: Any, model_name: str) -> Columns:
+        """These features' columns in `data`: by name if both have names, else by position."""
+        columns = read_columns(data, self.names if self.named else None)
+        if len(columns.names) != len(self.features):
+            raise ValueError(
+                f"X has {len(columns.names)} features, but {model_name} is expecting "
+                f"{len(self.features)} features as input."
+            )
+        return columns
+
+    def encode(self, columns: Columns, part: slice = slice(None)) -> list[NDArray[Any]]:
+        pairs = zip(self.features[part], columns.values[part], strict=True)
+        return [feature.encode(values) for feature, values in pairs]
+
+    def row_batches(self, columns: Columns) -> Iterator[list[NDArray[Any]]]:
+        """At least one batch, so that an empty table gives an empty result."""
+        size = max(_BATCH_CELLS // len(self.features), 2**13)
+        if columns.n_rows <= size:
+            yield self.encode(columns)
+            return
+        for start in range(0, columns.n_rows, size):
+            yield self.encode(columns.rows(slice(start, start + size)))
+
+    def bin(self, columns: Columns, n_threads: int, like: Table | None = None) -> Table:
+        size = max(_BATCH_CELLS // max(columns.n_rows, 1), min(n_threads, 8))
+        starts = range(0, len(self.features), size)
+        batches = (self.encode(columns, slice(start, start + size)) for start in starts)
+        return Table(columns.n_rows, batches, n_threads, like)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"named": self.named, "features": [asdict(feature) for feature in self.features]}
+
+    @classmethod
+    def from_json(cls, state: dict[str, Any]) -> "Schema":
+        features = (
+            Feature(**fields | {"levels": tuple(fields["levels"])}) for fields in state["features"]
+        )
+        return cls(tuple(features), state["named"])
+
+
+def require_trainable(columns: Columns, label: str) -> None:
+    shape = (columns.n_rows, len(columns.names))
+    if not columns.names:
+        raise ValueError(
+            f"{label} has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+    if columns.n_rows == 0:
+        raise ValueError(f"{label} has no rows.")
+    if columns.n_rows > MAX_ROWS:
+        raise ValueError(
+            f"{label} has {columns.n_rows:,} rows, and the limit is {MAX_ROWS:,}. Fit on a sample."
+        )

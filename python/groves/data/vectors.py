@@ -1,0 +1,113 @@
+"""Targets and weights: one finite number per row."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+
+from groves.data.columns import as_array, read_columns
+from groves.data.feature import kind_of
+from groves.data.series import Values, from_numpy, from_pandas, is_pandas
+
+Floats: TypeAlias = NDArray[np.float64]
+
+
+def read_vector(data: Any, label: str) -> Values:
+    if isinstance(data, pl.Series):
+        return data
+    if is_pandas(data, "Series"):
+        return from_pandas(data, label)
+    if isinstance(data, pl.DataFrame | pl.LazyFrame) or is_pandas(data, "DataFrame"):
+        columns = read_columns(data)
+        if len(columns.names) != 1:
+            raise ValueError(f"{label} must be one column; got {len(columns.names)}.")
+        return columns.values[0]
+    array = as_array(data)
+    if array.ndim == 0:
+        raise TypeError(f"{label} must have one value per row; got {data!r}.")
+    if array.ndim == 2 and array.shape[1] == 1:
+        warnings.warn(
+            f"A column-vector {label} was passed when a 1d array was expected.",
+            DataConversionWarning,
+            stacklevel=4,
+        )
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{label} must be one column; got shape {array.shape}.")
+    return from_numpy(array, label)
+
+
+def require_complete(n_missing: int, n_rows: int, label: str) -> None:
+    if n_missing:
+        raise ValueError(
+            f"{label} is missing (null or NaN) in {n_missing:,} of {n_rows:,} rows. "
+            "Drop or fill those rows first."
+        )
+
+
+def finite_numbers(values: Values, label: str, n_rows: int) -> Floats:
+    if len(values) != n_rows:
+        raise ValueError(f"{label} has {len(values):,} values, but the table has {n_rows:,} rows.")
+    kind = kind_of(values, label)
+    if kind != "numbers":
+        raise ValueError(f"{label} must hold numbers, but holds {kind} ({values.dtype}).")
+    if isinstance(values, pl.Series):
+        values = values.cast(pl.Float64).to_numpy()
+    numbers = np.asarray(values, dtype=np.float64)
+    require_complete(int(np.isnan(numbers).sum()), n_rows, label)
+    if n_infinite := int(np.isinf(numbers).sum()):
+        raise ValueError(f"{label} is infinite in {n_infinite:,} of {n_rows:,} rows.")
+    return numbers
+
+
+def read_target(data: Any, n_rows: int, label: str = "y") -> Floats:
+    if data is None:
+        raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    name = getattr(data, "name", None)
+    return finite_numbers(
+        read_vector(data, label), f"{label} ({name!r})" if name else label, n_rows
+    )
+
+
+def read_weights(data: Any, n_rows: int, label: str = "sample_weight") -> Floats | None:
+    if data is None:
+        return None
+    weights = finite_numbers(read_vector(data, label), label, n_rows)
+    if n_negative := int((weights < 0).sum()):
+        raise ValueError(f"{label} is negative in {n_negative:,} of {n_rows:,} rows.")
+    if not weights.any():
+        raise ValueError(f"{label} is zero in every row.")
+    return weights
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Maps a variable to mean 0 and variance 1, without overflow at any scale."""
+
+    center: float
+    scale: float
+
+    @classmethod
+    def fit(cls, values: Floats, weights: Floats | None = None) -> "Scaling":
+        if values.min() == values.max():
+            return cls(float(values[0]), 1.0)
+        size = float(np.abs(values).max())
+        shrunk = values / size
+        center = float(np.average(shrunk, weights=weights))
+        deviations = np.abs(shrunk - center)
+        # The floor keeps a row of negligible weight from standardising to a huge number.
+        spread = max(np.sqrt(np.average(deviations**2, weights=weights)), 1e-6 * deviations.max())
+        return cls(
+            center * size, max(float(spread) * size, np.finfo(float).smallest_subnormal.item())
+        )
+
+    def apply(self, values: Floats) -> Floats:
+        # Halving first keeps the difference of two huge numbers finite.
+        return (values / 2 - self.center / 2) / self.scale * 2
+
+    def undo(self, values: Floats) -> Floats:
+        return (values * (self.scale / 2) + self.center / 2) * 2

@@ -1,0 +1,124 @@
+"""Saving, loading and pickling, the same for every estimator."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import groves
+from groves import model_file
+from groves.atomic import FilePath, replace_file
+from groves.data.schema import Schema
+from groves.model_file import ModelFileError
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose fit is one object, `_fit`, set only once fitting has succeeded.
+
+    Subclasses set `__module__ = "groves"`, so that pickles outlive any move of their module.
+    """
+
+    _fit: Any
+
+    def _export_fit(self) -> tuple[dict[str, Any], bytes]:
+        """The fit as JSON values and a binary payload."""
+        raise NotImplementedError
+
+    def _import_fit(self, state: dict[str, Any], payload: bytes) -> None:
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fit" in self.__dict__
+
+    def _fitted(self) -> Any:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._fit
+
+    @property
+    def _schema(self) -> Schema:
+        schema: Schema = self._fitted().schema
+        return schema
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._schema.features)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray[Any, Any]:
+        if not self._schema.named:
+            raise AttributeError("The model was fitted on an array, which has no column names.")
+        return np.array(self._schema.names, dtype=object)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if not name.endswith("_") or hasattr(self, name)]
+
+    def save(self, path: FilePath) -> None:
+        """Writes the fitted model to `path`, atomically. `groves.load` reads it."""
+        parameters = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
+        data = self._to_bytes(parameters)
+        with replace_file(path) as file:
+            file.write(data)
+
+    def _to_bytes(self, parameters: dict[str, Any]) -> bytes:
+        state, payload = self._export_fit()
+        kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__module__ == "groves")
+        return model_file.pack({"kind": kind, "parameters": parameters, "fit": state}, payload)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(self.__dict__)
+        if "_fit" in state:
+            state["_fit"] = self._to_bytes({})
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Parameters added since the pickle was made keep their defaults.
+        public = next(cls for cls in type(self).__mro__ if cls.__module__ == "groves")
+        self.__dict__.update(public().__dict__ | state)
+        if "_fit" in state:
+            header, payload = model_file.unpack(state["_fit"], "The pickled model")
+            self._import_fit(header["fit"], payload)
+
+
+def _plain(value: object) -> Any:
+    """A parameter as JSON. A generator's state cannot be kept; the fit holds the seed it gave."""
+    if isinstance(value, np.random.RandomState | np.random.Generator):
+        return None
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, tuple):
+        return {"tuple": [_plain(item) for item in value]}
+    if isinstance(value, Collection) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, dict):
+        return tuple(map(_restored, value["tuple"]))
+    return list(map(_restored, value)) if isinstance(value, list) else value
+
+
+def load(path: FilePath) -> Any:
+    """Reads a model written by `save`. Nothing in the file is run as code."""
+    with Path(path).expanduser().open("rb") as file:
+        data = file.read(len(model_file.MAGIC))
+        if data == model_file.MAGIC:
+            data += file.read()
+    try:
+        header, payload = model_file.unpack(data, str(path))
+        kind = getattr(groves, header["kind"], None)
+        if not (isinstance(kind, type) and issubclass(kind, Estimator)):
+            raise ModelFileError(
+                f"{path} holds a {header['kind']!r}, which this release lacks. Upgrade groves."
+            )
+        model = kind(**{name: _restored(value) for name, value in header["parameters"].items()})
+        model._import_fit(header["fit"], payload)
+    except ModelFileError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise ModelFileError(f"{path} is damaged: {error!r}.") from error
+    return model

@@ -1,0 +1,46 @@
+"""The container of saved models, described in docs/model-files.md."""
+
+import hashlib
+import json
+import struct
+from typing import Any
+
+MAGIC = b"\x89GROVES\n"
+VERSION = 1
+
+# Magic, version, header length, payload length.
+_PREFIX = struct.Struct("<8sIQQ")
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class ModelFileError(ValueError):
+    """A saved model is damaged, cut short, from a newer release, or not a model at all."""
+
+
+def pack(header: dict[str, Any], payload: bytes) -> bytes:
+    text = json.dumps(header, allow_nan=False, separators=(",", ":")).encode()
+    body = _PREFIX.pack(MAGIC, VERSION, len(text), len(payload)) + text + payload
+    return body + hashlib.sha256(body).digest()
+
+
+def unpack(data: bytes, source: str) -> tuple[dict[str, Any], bytes]:
+    """The header and payload. `source` names the data in errors."""
+    if not MAGIC.startswith(data[: len(MAGIC)]):
+        raise ModelFileError(f"{source} is not a groves model file.")
+    if len(data) < _PREFIX.size:
+        raise ModelFileError(f"{source} is truncated: it has only {len(data)} bytes.")
+    _, version, header_bytes, payload_bytes = _PREFIX.unpack_from(data)
+    header_end = _PREFIX.size + header_bytes
+    expected = header_end + payload_bytes + _DIGEST_BYTES
+    if hashlib.sha256(memoryview(data)[:-_DIGEST_BYTES]).digest() != data[-_DIGEST_BYTES:]:
+        if len(data) < expected:
+            raise ModelFileError(
+                f"{source} is truncated or damaged: it has {len(data):,} of {expected:,} bytes."
+            )
+        raise ModelFileError(f"{source} is damaged: its checksum does not match.")
+    if version > VERSION:
+        raise ModelFileError(
+            f"{source} has format version {version}, and this release reads up to {VERSION}. "
+            "Upgrade groves."
+        )
+    return json.loads(data[_PREFIX.size : header_end]), data[header_end:-_DIGEST_BYTES]

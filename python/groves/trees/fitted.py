@@ -1,0 +1,103 @@
+"""A fitted ensemble with everything needed to predict, explain and extend it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from groves._core import Ensemble
+from groves.data.columns import Columns
+from groves.data.schema import Schema
+from groves.data.vectors import Floats, Scaling
+from groves.trees.engine import Recipe
+from groves.trees.training import Trained
+
+_SURFACE_SCHEMA = pl.Schema(
+    {
+        "leaf_fraction": pl.Float64(),
+        "n_trees": pl.Int64(),
+        "shrinkage": pl.Float64(),
+        "n_bags": pl.Int64(),
+        "rmse": pl.Float64(),
+        "relative_rmse": pl.Float64(),
+        "chosen": pl.Boolean(),
+    }
+)
+
+
+def surface_rows(trained: Trained, scaling: Scaling) -> list[list[Any]]:
+    return [
+        [
+            cell.recipe.leaf_fractions[-1],
+            cell.recipe.tree_counts[-1],
+            cell.recipe.shrinkage,
+            cell.n_bags,
+            min(cell.rmse * scaling.scale, np.finfo(float).max.item()),
+            cell.rmse,
+            cell is trained.chosen,
+        ]
+        for cell in trained.cells
+    ]
+
+
+@dataclass(frozen=True)
+class FittedGroves:
+    schema: Schema
+    scaling: Scaling
+    recipe: Recipe
+    forbidden: tuple[tuple[int, ...], ...]
+    seed: int
+    surface: list[list[Any]]
+    ensemble: Ensemble
+
+    def predict(self, columns: Columns, n_threads: int) -> tuple[Floats, Floats]:
+        """The mean of the bags, and the standard deviation between them."""
+        batches = [
+            self.ensemble.predict(batch, n_threads) for batch in self.schema.row_batches(columns)
+        ]
+        mean, variance = (np.concatenate(parts) for parts in zip(*batches, strict=True))
+        return self.scaling.undo(mean), np.sqrt(variance) * self.scaling.scale
+
+    def surface_table(self) -> pl.DataFrame:
+        table = pl.DataFrame(self.surface, schema=_SURFACE_SCHEMA, orient="row")
+        return table.sort("shrinkage", "n_trees", "leaf_fraction", descending=[False, False, True])
+
+    def tree_table(self) -> pl.DataFrame:
+        rows = [
+            (bag, tree, n_leaves, [self.schema.names[feature] for feature in features])
+            for bag, grove in enumerate(self.ensemble.bags())
+            for tree, (n_leaves, features) in enumerate(
+                zip(grove.leaf_counts(), grove.feature_sets(), strict=True)
+            )
+        ]
+        schema = {
+            "bag": pl.Int64(),
+            "tree": pl.Int64(),
+            "n_leaves": pl.Int64(),
+            "features": pl.List(pl.String),
+        }
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
+    def export(self) -> tuple[dict[str, Any], bytes]:
+        state = {
+            "schema": self.schema.to_json(),
+            "scaling": asdict(self.scaling),
+            "recipe": asdict(self.recipe),
+            "forbidden": self.forbidden,
+            "seed": self.seed,
+            "surface": self.surface,
+        }
+        return state, self.ensemble.to_bytes()
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], payload: bytes) -> "FittedGroves":
+        return cls(
+            Schema.from_json(state["schema"]),
+            Scaling(**state["scaling"]),
+            Recipe.from_json(state["recipe"]),
+            tuple(map(tuple, state["forbidden"])),
+            state["seed"],
+            state["surface"],
+            Ensemble.from_bytes(payload),
+        )

@@ -1,0 +1,120 @@
+"""An estimator's parameters, checked once."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from groves import arguments
+from groves.data.columns import require_columns
+from groves.trees.engine import Recipe
+
+TRAINING_MODES = ("auto", "classical", "layered", "dynamic", "randomized")
+MAX_TREES = 10_000
+MAX_BAGS = 100_000
+
+_Number = TypeVar("_Number", int, float)
+
+
+@dataclass(frozen=True)
+class Effort:
+    # The share of RMSE that may be given up, once to fewer bags and once to smaller groves.
+    tolerance: float
+    # Bags cost time in proportion to the rows, so their cap is this many rows, within `bag_caps`.
+    bagged_rows: int
+    bag_caps: tuple[int, int]
+    # The search holds out folds until they have this many rows.
+    held_out_rows: int
+    max_trees: int
+
+    def max_bags(self, n_rows: int) -> int:
+        low, high = self.bag_caps
+        return min(max(self.bagged_rows // n_rows // 4 * 4, low), high)
+
+
+EFFORTS = {
+    "fast": Effort(0.01, 150_000, (4, 32), 1_500, 16),
+    "balanced": Effort(0.003, 600_000, (8, 128), 4_000, 64),
+    "best": Effort(0.001, 3_000_000, (32, 400), 16_000, 128),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None stands for "auto"; a tuple holds the values to choose among."""
+
+    training: str = "auto"
+    tree_counts: tuple[int, ...] | None = None
+    leaf_fractions: tuple[float, ...] | None = None
+    shrinkages: tuple[float, ...] | None = None
+    n_bags: int | None = None
+    effort: Effort = EFFORTS["balanced"]
+    forbidden: tuple[tuple[int, ...], ...] = ()
+
+    @classmethod
+    def parse(cls, parameters: Mapping[str, Any], feature_names: Sequence[str]) -> "Settings":
+        def options(name: str, check: Callable[..., _Number], *limits: float) -> Any:
+            value = parameters[name]
+            if isinstance(value, str):
+                if value != "auto":
+                    raise ValueError(f"{name} must be 'auto' or a number; got {value!r}.")
+                return None
+            values = value if _is_list(value) and len(value) and name != "n_bags" else [value]
+            return tuple(sorted({check(name, item, *limits) for item in values}))
+
+        n_bags = options("n_bags", arguments.whole_number, 1, MAX_BAGS)
+        return cls(
+            training=arguments.choice("training", parameters["training"], TRAINING_MODES),
+            tree_counts=options("n_trees", arguments.whole_number, 1, MAX_TREES),
+            leaf_fractions=options("leaf_fraction", arguments.number, 0, 1),
+            shrinkages=options("shrinkage", arguments.number, 0, 1e9),
+            n_bags=n_bags and n_bags[0],
+            effort=EFFORTS[arguments.choice("effort", parameters["effort"], EFFORTS)],
+            forbidden=_forbidden_sets(parameters["forbid"], feature_names),
+        )
+
+    def conflict_with(self, recipe: Recipe, forbidden: tuple[tuple[int, ...], ...]) -> str | None:
+        """The first parameter that rules out groves made by `recipe`."""
+        used = {
+            "training": ("auto" if recipe.jitter else recipe.mode, (self.training,)),
+            "n_trees": (recipe.tree_counts[-1], self.tree_counts),
+            "leaf_fraction": (recipe.leaf_fractions[-1], self.leaf_fractions),
+            "shrinkage": (recipe.shrinkage, self.shrinkages),
+            "forbid": (forbidden, (self.forbidden,)),
+        }
+        conflicts = (
+            name for name, (value, allowed) in used.items() if allowed and value not in allowed
+        )
+        return next(conflicts, None)
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
+
+
+def _forbidden_sets(forbid: Any, names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
+    if forbid is None:
+        return ()
+    if not _is_list(forbid) or not all(_is_list(members) and len(members) for members in forbid):
+        raise ValueError(
+            f"forbid must be a list of sets of columns, such as [('a', 'b')]; got {forbid!r}."
+        )
+    positions = {name: position for position, name in enumerate(names)}
+
+    def position(member: object) -> int:
+        if not isinstance(member, str):
+            return arguments.whole_number("A column position in forbid", member, 0, len(names) - 1)
+        if member not in positions:
+            try:
+                require_columns([member], names)
+            except ValueError as error:
+                raise ValueError(f"forbid names an unknown column. {error}") from None
+        return positions[member]
+
+    sets = set()
+    for members in forbid:
+        features = tuple(sorted(set(map(position, members))))
+        if len(features) < len(members):
+            raise ValueError(f"forbid names a column twice in {members!r}.")
+        sets.add(features)
+    # Small sets come first: their bans often settle the larger ones.
+    return tuple(sorted(sets, key=lambda features: (len(features), features)))
