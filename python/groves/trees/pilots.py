@@ -15,6 +15,7 @@ from groves.trees.settings import Settings
 
 N_FOLDS = 5
 _MIN_BAGS = 4
+_CAUTION = 2
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,13 @@ class Error:
 
     bias: float
     variance: float
+    # The standard error of `bias` that comes from having only a few pilots.
+    noise: float
 
     @classmethod
     def measure(cls, folds: list[Fold], predictions: list[Floats]) -> "Error":
         """`predictions` has, for each fold, one row per pilot."""
-        bias = variance = total_weight = 0.0
+        bias = variance = noise = total_weight = 0.0
         for fold, predicted in zip(folds, predictions, strict=True):
             weights = (
                 np.ones(predicted.shape[1]) if fold.rows.weights is None else fold.rows.weights
@@ -45,11 +48,16 @@ class Error:
             errors = (predicted.mean(axis=0) - fold.rows.target) ** 2
             bias += float((weights * (errors - spread / fold.n_bags)).sum())
             variance += float((weights * spread).sum())
+            noise += 4 * float((weights**2 * errors * spread).sum()) / fold.n_bags
             total_weight += float(weights.sum())
-        return cls(max(bias, 0.0) / total_weight, variance / total_weight)
+        return cls(*(total / total_weight for total in (max(bias, 0), variance, math.sqrt(noise))))
 
     def rmse(self, n_bags: int) -> float:
         return math.sqrt(self.bias + self.variance / n_bags)
+
+    def cautious_rmse(self, n_bags: int) -> float:
+        """What settings are ranked by: the least of many noisy estimates is mostly a lucky one."""
+        return math.sqrt(self.bias + _CAUTION * self.noise + self.variance / n_bags)
 
     def bags_needed(self, tolerance: float, max_bags: int) -> int:
         """The fewest bags, in fours, whose RMSE is within `tolerance` of infinitely many."""

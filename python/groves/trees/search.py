@@ -31,6 +31,10 @@ class Cell:
     groves: tuple[Grove, ...]
 
     @property
+    def rank(self) -> float:
+        return self.error.cautious_rmse(self.n_bags)
+
+    @property
     def cost(self) -> int:
         return self.recipe.tree_counts[-1] << len(self.recipe.leaf_fractions)
 
@@ -94,12 +98,12 @@ class Search:
         if self.settings.training == "auto" and self.settings.tree_counts is None:
             self._vary_tree_count()
         # Errors within the tolerance are level, and then the cheapest grove wins.
-        enough = self._best().rmse * (1 + self.settings.effort.tolerance)
-        level = (cell for cell in self.cells if cell.rmse <= enough)
-        return min(level, key=lambda cell: (cell.cost, cell.rmse))
+        enough = self._best().rank * (1 + self.settings.effort.tolerance)
+        level = (cell for cell in self.cells if cell.rank <= enough)
+        return min(level, key=lambda cell: (cell.cost, cell.rank))
 
     def _best(self) -> Cell:
-        return min(self.cells, key=lambda cell: cell.rmse)
+        return min(self.cells, key=lambda cell: cell.rank)
 
     def _vary_tree_count(self) -> None:
         """Halves and doubles N from the best cell, for as long as that finds a better one."""
@@ -138,7 +142,7 @@ class Search:
             for path, groves in list(paths.items()):
                 cells = self._score(path, layer, groves)
                 self.cells += cells
-                histories[path] += [min(cell.rmse for cell in cells)] if cells else []
+                histories[path] += [min(cell.rank for cell in cells)] if cells else []
                 if layer + 1 == len(path.leaf_fractions) or self._has_stalled(histories[path]):
                     del paths[path]
             layer += 1

@@ -3,8 +3,10 @@
 use fearless_simd::{f32x16, i32x16, prelude::*};
 use groves_runtime::Stream;
 
-use crate::histogram::{FeatureHistogram, Layout, Step, Sums, load};
+use crate::histogram::{FeatureHistogram, LANES, Layout, Step, Sums, load};
 use crate::tree::Test;
+
+const MIN_THINNED_SPAN: usize = 4 * LANES;
 
 /// Scores the splits of one node.
 ///
@@ -35,10 +37,12 @@ impl Candidates {
         }
     }
 
-    /// A feature with few bins keeps them all: each of its thresholds is likely to matter.
+    /// A node keeps all thresholds of a feature in which it spans few bins: each is likely to matter.
     #[inline(always)]
-    fn of(self, layout: Layout) -> Self {
-        if layout.steps < self.stride {
+    fn of<S: Simd>(self, simd: S, steps: &[Step]) -> Self {
+        let occupied = Lanes::new(simd, &steps[steps.len() - 1]).weight.simd_gt(0);
+        let span = occupied.to_bitmask().count_ones() as usize * steps.len();
+        if span < MIN_THINNED_SPAN {
             Self::ALL
         } else {
             self
@@ -157,7 +161,7 @@ impl Scorer {
         candidates: Candidates,
     ) -> f32 {
         let (steps, missing) = (histogram.steps(layout), histogram.missing());
-        let (before, candidates) = (Lanes::before(simd, steps), candidates.of(layout));
+        let (before, candidates) = (Lanes::before(simd, steps), candidates.of(simd, steps));
         let (mut scores, _) = self.scan(simd, steps, before, candidates);
         if missing.weight() > 0 {
             let (missing_right, _) = self.scan(simd, steps, before.without(missing), candidates);
@@ -185,7 +189,7 @@ impl Scorer {
             missing_right: false,
         };
         for missing_right in [false, true] {
-            let (scores, best_steps) = self.scan(simd, steps, before, candidates.of(layout));
+            let (scores, best_steps) = self.scan(simd, steps, before, candidates.of(simd, steps));
             let score = scores.reduce_max();
             if score > best.score {
                 let lane = scores.simd_eq(score).to_bitmask().trailing_zeros() as usize;
