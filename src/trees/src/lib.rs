@@ -17,6 +17,8 @@ mod restriction;
 mod route;
 mod sample;
 mod table;
+#[cfg(test)]
+mod tests;
 mod thresholds;
 mod training;
 mod tree;
