@@ -2,6 +2,7 @@
 
 mod categories;
 mod growing;
+mod routing;
 
 use fearless_simd::Level;
 use groves_runtime::{Control, Stream};
