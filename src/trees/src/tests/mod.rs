@@ -1,6 +1,7 @@
 //! Tests of the engine against plain, slow references, and the helpers that they share.
 
 mod categories;
+mod ensemble;
 mod growing;
 mod routing;
 
