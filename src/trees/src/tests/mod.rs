@@ -1,5 +1,6 @@
 //! Tests of the engine against plain, slow references, and the helpers that they share.
 
+mod binning;
 mod categories;
 mod ensemble;
 mod growing;
