@@ -5,6 +5,7 @@ mod categories;
 mod ensemble;
 mod growing;
 mod routing;
+mod training;
 
 use fearless_simd::Level;
 use groves_runtime::{Control, Stream};
