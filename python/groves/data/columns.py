@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from groves.data.series import Values, from_numpy, from_pandas, is_pandas
+from groves.data.series import Values, from_numpy, from_pandas, from_polars, is_pandas
 
 _NAMES_SHOWN = 12
 
@@ -46,7 +46,7 @@ def require_columns(wanted: Sequence[str], present: Sequence[str]) -> None:
     if close:
         hint = f"Did you mean {' or '.join(repr(by_lowercase[name]) for name in close)}?"
     else:
-        hint = f"The columns are {listing(present)}."
+        hint = f"The columns are {listing(present)}." if present else "It has no columns at all."
     raise ValueError(f"The data has no column {listing(absent)}. {hint}")
 
 
@@ -71,7 +71,8 @@ def read_columns(data: Any, wanted: Sequence[str] | None = None) -> Columns:
     if not isinstance(data, pl.DataFrame) and hasattr(data, "__arrow_c_stream__"):
         data = pl.DataFrame(data)
     if isinstance(data, pl.DataFrame):
-        columns = Columns(data.columns, list(data.get_columns()), data.height, named=True)
+        values: list[Values] = [from_polars(series) for series in data.get_columns()]
+        columns = Columns(data.columns, values, data.height, named=True)
         return columns if wanted is None else columns.select(wanted)
     return _from_array(data)
 
@@ -88,10 +89,13 @@ def _from_pandas_frame(frame: Any, wanted: Sequence[str] | None) -> Columns:
     return Columns(names, values, len(frame), named=True)
 
 
-def as_array(data: Any) -> NDArray[Any]:
+def as_array(data: Any, label: str = "X") -> NDArray[Any]:
     if isinstance(data, np.ma.MaskedArray):
         return data
-    array = np.asarray(data)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{label} cannot be read as an array: {error}") from None
     # NumPy turns a list that mixes numbers and text into text.
     is_coerced = array.dtype.kind == "U" and not isinstance(data, np.ndarray)
     return np.asarray(data, dtype=object) if is_coerced else array
@@ -103,7 +107,7 @@ def _from_array(data: Any) -> Columns:
     array = as_array(data)
     if array.ndim == 0:
         raise TypeError(
-            f"Expected a polars or pandas frame or a 2D array; got a {type(data).__name__}."
+            f"X must be a polars or pandas frame or a 2D array; got a {type(data).__name__}."
         )
     if array.ndim != 2:
         raise ValueError(

@@ -1,4 +1,8 @@
-"""What a model remembers of one column, and how it turns that column into numbers or codes."""
+"""What a model remembers of one column, and how it turns that column into numbers or codes.
+
+Sorting and filling are left to Python and NumPy: polars does them on a global thread pool, which
+hangs in a forked child.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from groves._core import MAX_LEVELS
-from groves.data.series import Values
+from groves.data.series import WIDE_LIMIT, Values
 
 Kind: TypeAlias = Literal[
     "numbers", "categories", "dates", "dates with a time zone", "durations", "times", "nothing"
@@ -54,7 +58,8 @@ class Feature:
             )
         if kind == "categories":
             known = pl.Series(values).cast(pl.String).cast(self._enum, strict=False)
-            return (known.to_physical().cast(pl.UInt16) + 1).fill_null(0).to_numpy()
+            positions = known.to_physical().cast(pl.Float32).to_numpy()
+            return np.asarray(np.fmax(positions + 1, 0), np.uint16)
         return _floats(values, self.origin)
 
     @cached_property
@@ -92,9 +97,10 @@ def _all_missing(values: Values) -> bool:
 def _levels(values: pl.Series) -> tuple[str, ...]:
     counts = values.cast(pl.String).alias("label").drop_nulls().value_counts(name="count")
     if counts.height > _MANY_LEVELS:
-        counts = counts.filter(pl.col("count") > 1)
-    commonest = counts.sort("count", "label", descending=[True, False]).head(MAX_LEVELS)
-    return tuple(commonest["label"].sort())
+        repeated = counts["count"] > 1
+        counts = pl.DataFrame([column.filter(repeated) for column in counts])
+    commonest = sorted((-count, label) for label, count in counts.iter_rows())[:MAX_LEVELS]
+    return tuple(sorted(label for _, label in commonest))
 
 
 def _whole_numbers(values: Values) -> pl.Series | None:
@@ -104,25 +110,45 @@ def _whole_numbers(values: Values) -> pl.Series | None:
     dtype = values.dtype
     if dtype.is_temporal():
         unit = "day" if dtype == pl.Date else getattr(dtype, "time_unit", "ns")
-        return values.to_physical().cast(pl.Int128) * _NANOSECONDS[unit]
-    return values.cast(pl.Int128) if dtype.is_integer() else None
+        return values.to_physical().cast(pl.Int128) * _wide(_NANOSECONDS[unit])
+    if not dtype.is_integer():
+        return None
+    # Differences of larger integers could wrap round.
+    ends: list[Any] = [values.min(), values.max()]
+    return values.cast(pl.Int128) if max(map(abs, ends)) < WIDE_LIMIT else None
+
+
+def _wide(number: int) -> pl.Series:
+    """polars does no arithmetic between 128-bit integers and Python's."""
+    return pl.Series([number], dtype=pl.Int128)
 
 
 def _origin(values: Values) -> int:
+    """The median of the integers too large for doubles, if subtracting it tells more apart."""
     integers = _whole_numbers(values)
-    if integers is None or integers.is_between(-_EXACT_INTEGERS, _EXACT_INTEGERS).all():
+    if integers is None:
         return 0
-    present = integers.drop_nulls()
-    return int(present.sort()[len(present) // 2])
+    rounded = _shifted(integers, 0)
+    large = np.flatnonzero(np.abs(rounded) >= _EXACT_INTEGERS)
+    if len(large) == 0:
+        return 0
+    middle = len(large) // 2
+    origin = int(integers[int(large[np.argpartition(rounded[large], middle)[middle]])])
+    return origin if len(np.unique(_shifted(integers, origin))) > len(np.unique(rounded)) else 0
+
+
+def _shifted(integers: pl.Series, origin: int) -> NDArray[np.float64]:
+    return (integers - _wide(origin)).cast(pl.Float64).to_numpy()
 
 
 def _floats(values: Values, origin: int) -> NDArray[Any]:
     is_temporal = isinstance(values, pl.Series) and values.dtype.is_temporal()
     integers = _whole_numbers(values) if origin or is_temporal else None
     if integers is not None:
-        return (integers - pl.Series([origin], dtype=pl.Int128)).cast(pl.Float64).to_numpy()
+        return _shifted(integers, origin)
     if isinstance(values, pl.Series):
         values = (values if values.dtype == pl.Float32 else values.cast(pl.Float64)).to_numpy()
     if origin:
-        return values.astype(np.float64) - float(origin)
+        # The origin need not be a double, so it is subtracted in two parts.
+        return values.astype(np.float64) - float(origin) - (origin - int(float(origin)))
     return values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
