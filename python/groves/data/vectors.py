@@ -11,14 +11,16 @@ from sklearn.exceptions import DataConversionWarning
 
 from groves.data.columns import as_array, read_columns
 from groves.data.feature import kind_of
-from groves.data.series import Values, from_numpy, from_pandas, is_pandas
+from groves.data.series import Values, from_numpy, from_pandas, from_polars, is_pandas
 
 Floats: TypeAlias = NDArray[np.float64]
+
+_LARGEST = np.finfo(np.float64).max
 
 
 def read_vector(data: Any, label: str) -> Values:
     if isinstance(data, pl.Series):
-        return data
+        return from_polars(data)
     if is_pandas(data, "Series"):
         return from_pandas(data, label)
     if isinstance(data, pl.DataFrame | pl.LazyFrame) or is_pandas(data, "DataFrame"):
@@ -26,7 +28,7 @@ def read_vector(data: Any, label: str) -> Values:
         if len(columns.names) != 1:
             raise ValueError(f"{label} must be one column; got {len(columns.names)}.")
         return columns.values[0]
-    array = as_array(data)
+    array = as_array(data, label)
     if array.ndim == 0:
         raise TypeError(f"{label} must have one value per row; got {data!r}.")
     if array.ndim == 2 and array.shape[1] == 1:
@@ -68,9 +70,9 @@ def read_target(data: Any, n_rows: int, label: str = "y") -> Floats:
     if data is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     name = getattr(data, "name", None)
-    return finite_numbers(
-        read_vector(data, label), f"{label} ({name!r})" if name else label, n_rows
-    )
+    if isinstance(name, str) and name:
+        label = f"{label} ({name!r})"
+    return finite_numbers(read_vector(data, label), label, n_rows)
 
 
 def read_weights(data: Any, n_rows: int, label: str = "sample_weight") -> Floats | None:
@@ -110,4 +112,11 @@ class Scaling:
         return (values / 2 - self.center / 2) / self.scale * 2
 
     def undo(self, values: Floats) -> Floats:
-        return (values * (self.scale / 2) + self.center / 2) * 2
+        # A sum of trees can overshoot the target's range, and so the range of doubles.
+        with np.errstate(over="ignore"):
+            restored = (values * (self.scale / 2) + self.center / 2) * 2
+        return np.clip(restored, -_LARGEST, _LARGEST)
+
+    def undo_spread(self, spreads: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.minimum(spreads * self.scale, _LARGEST)

@@ -57,11 +57,12 @@ class FittedGroves:
             self.ensemble.predict(batch, n_threads) for batch in self.schema.row_batches(columns)
         ]
         mean, variance = (np.concatenate(parts) for parts in zip(*batches, strict=True))
-        return self.scaling.undo(mean), np.sqrt(variance) * self.scaling.scale
+        return self.scaling.undo(mean), self.scaling.undo_spread(np.sqrt(variance))
 
     def surface_table(self) -> pl.DataFrame:
-        table = pl.DataFrame(self.surface, schema=_SURFACE_SCHEMA, orient="row")
-        return table.sort("shrinkage", "n_trees", "leaf_fraction", descending=[False, False, True])
+        # Sorted here, because polars' sort hangs in a forked child.
+        rows = sorted(self.surface, key=lambda row: (row[2], row[1], -row[0]))
+        return pl.DataFrame(rows, schema=_SURFACE_SCHEMA, orient="row")
 
     def tree_table(self) -> pl.DataFrame:
         rows = [
