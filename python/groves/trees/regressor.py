@@ -1,3 +1,4 @@
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self, overload
@@ -145,7 +146,13 @@ class AdditiveGrovesRegressor(RegressorMixin, Estimator):
                 "Set warm_start=False to fit anew."
             )
         groves = fit.ensemble.bags()
-        if settings.n_bags is None or settings.n_bags <= len(groves):
+        if settings.n_bags == len(groves):
+            warnings.warn(
+                "Warm-start fitting without increasing n_bags does not fit new groves.",
+                stacklevel=3,
+            )
+            return fit
+        if settings.n_bags is None or settings.n_bags < len(groves):
             raise ValueError(
                 f"warm_start needs n_bags above the {len(groves)} already fitted; "
                 f"got {self.n_bags!r}."
