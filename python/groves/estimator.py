@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 import groves
 from groves import model_file
 from groves.atomic import FilePath, replace_file
+from groves.data.columns import listing
 from groves.data.schema import Schema
 from groves.model_file import ModelFileError
 
@@ -54,7 +55,12 @@ class Estimator(BaseEstimator):
         return np.array(self._schema.names, dtype=object)
 
     def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if not name.endswith("_") or hasattr(self, name)]
+        """Lists a fitted attribute only when it has a value."""
+        return [
+            name
+            for name in super().__dir__()
+            if name.startswith("_") or not name.endswith("_") or hasattr(self, name)
+        ]
 
     def save(self, path: FilePath) -> None:
         """Writes the fitted model to `path`, atomically. `groves.load` reads it."""
@@ -114,6 +120,10 @@ def load(path: FilePath) -> Any:
         if not (isinstance(kind, type) and issubclass(kind, Estimator)):
             raise ModelFileError(
                 f"{path} holds a {header['kind']!r}, which this release lacks. Upgrade groves."
+            )
+        if unknown := sorted(set(header["parameters"]) - set(kind().get_params(deep=False))):
+            raise ModelFileError(
+                f"{path} sets {listing(unknown)}, which this release lacks. Upgrade groves."
             )
         model = kind(**{name: _restored(value) for name, value in header["parameters"].items()})
         model._import_fit(header["fit"], payload)
