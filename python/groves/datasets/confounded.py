@@ -10,7 +10,7 @@ def confounded(
 ) -> pl.DataFrame:
     """A binary `treatment` that adds `effect` to `outcome`, confounded by `x1` to `x3`.
 
-    The confounding is not linear, and it makes the difference in means too large by about 1.
+    The confounding is not linear, and it makes the difference in means too large by about 1.15.
     `x4` and `x5` are noise.
     """
     n_rows = arguments.whole_number("n_rows", n_rows, 1, MAX_ROWS)
