@@ -17,6 +17,9 @@ mod _core {
     };
 
     #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
     const MAX_LEVELS: usize = groves_trees::MAX_LEVELS;
     #[pymodule_export]
     const MAX_ROWS: usize = groves_trees::MAX_ROWS;

@@ -17,26 +17,9 @@ const EXACT_FIT: f64 = 1e-6;
 /// A grove with its residuals on every row of the table, in the sample or not.
 ///
 /// No tree's predictions are stored: routing is cheap, and memory then does not grow with N.
-#[derive(Clone)]
 pub(crate) struct Fit {
     pub grove: Grove,
     pub residuals: Vec<f32>,
-}
-
-impl Fit {
-    pub fn new(problem: &Problem, grove: Grove) -> Self {
-        let mut residuals = problem.target.clone();
-        for tree in grove.trees.iter() {
-            add_tree(
-                problem.level,
-                tree,
-                problem.table.bins(),
-                -1.0,
-                &mut residuals,
-            );
-        }
-        Self { grove, residuals }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +35,7 @@ impl Backfit<'_> {
     /// Pads `start` with empty trees and sweeps until the in-bag error stops falling.
     pub fn run(
         self,
-        start: Fit,
+        start: Grove,
         grower: &mut Grower,
         stream: &mut Stream,
     ) -> Result<Fit, Cancelled> {
@@ -64,11 +47,11 @@ impl Backfit<'_> {
             ..
         } = self;
         let (level, bins) = (problem.level, problem.table.bins());
-        let Fit {
-            grove,
-            mut residuals,
-        } = start;
-        let mut trees = grove.trees.to_vec();
+        let mut residuals = problem.target.clone();
+        let mut trees = start.trees.to_vec();
+        for tree in &trees {
+            add_tree(level, tree, bins, -1.0, &mut residuals);
+        }
         trees.resize_with(n_trees, Tree::default);
 
         let mut previous_error = sample.in_bag_error(&residuals);

@@ -168,8 +168,12 @@ fn choose_cuts(values: impl Iterator<Item = f64>) -> Vec<f64> {
         if bins_left == 0 {
             break;
         }
-        let full = rows_in_bin * bins_left.saturating_sub(heavy_left) >= light_rows_left;
-        if full || values_left <= bins_left || run.len().max(next.len()) >= heavy {
+        let spare_bins = bins_left.saturating_sub(heavy_left);
+        let full = run.len() >= heavy || rows_in_bin * spare_bins >= light_rows_left;
+        // Ending a bin early, to leave a heavy value alone, must not starve the later light rows.
+        let ends_early =
+            next.len() >= heavy && 2 * heavy * spare_bins > light_rows_left + 2 * heavy;
+        if full || ends_early || values_left <= bins_left {
             cuts.push(between(value(run[0]), value(next[0])));
             rows_in_bin = 0;
         }

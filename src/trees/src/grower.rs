@@ -9,7 +9,7 @@ use crate::nodes::{Branch, Node, build_tree};
 use crate::partition::partition;
 use crate::problem::Problem;
 use crate::sample::Sample;
-use crate::thresholds::{Candidates, Scorer, Threshold};
+use crate::thresholds::{Scorer, Thinning, Threshold};
 use crate::tree::Tree;
 
 /// With jitter, a feature's score at a node loses a uniform share of up to this much.
@@ -20,7 +20,7 @@ const MAX_HANDICAP: f32 = 0.3;
 pub struct Style {
     /// How many draws' worth of weight pull a node's value towards its parent's.
     pub shrinkage: f64,
-    /// Whether each node tries a random quarter of the thresholds, and handicaps features at random.
+    /// Whether each node thins its thresholds and handicaps its features at random.
     pub jitter: bool,
 }
 
@@ -264,10 +264,10 @@ impl<'a> Grower<'a> {
     ) -> Option<(usize, Threshold)> {
         let features = &self.problem.ordered_features;
         let layouts = &self.problem.row_major.layouts;
-        let (candidates, max_handicap) = if request.shape.style.jitter {
-            (Candidates::random_quarter(stream), MAX_HANDICAP)
+        let (thinning, max_handicap) = if request.shape.style.jitter {
+            (Thinning::Offset(stream.next_u64() as u8), MAX_HANDICAP)
         } else {
-            (Candidates::ALL, 0.0)
+            (Thinning::None, 0.0)
         };
         // The first of equal scores wins, so a random start breaks ties between features.
         let start = stream.below(features.len());
@@ -281,7 +281,7 @@ impl<'a> Grower<'a> {
             if request.banned[feature] {
                 continue;
             }
-            let score = scorer.best_score(simd, &histogram[feature], layouts[feature], candidates);
+            let score = scorer.best_score(simd, &histogram[feature], layouts[feature], thinning);
             let handicapped = if score > floor {
                 score * (1.0 - max_handicap * stream.unit())
             } else {
@@ -297,7 +297,7 @@ impl<'a> Grower<'a> {
         let feature = best?;
         Some((
             feature,
-            scorer.locate(simd, &histogram[feature], layouts[feature], candidates),
+            scorer.locate(simd, &histogram[feature], layouts[feature], thinning),
         ))
     }
 

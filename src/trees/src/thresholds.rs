@@ -1,12 +1,12 @@
 //! The best threshold on an ordered feature, sixteen thresholds at a time.
 
-use fearless_simd::{f32x16, i32x16, prelude::*};
-use groves_runtime::Stream;
+use fearless_simd::{f32x16, i32x16, mask32x16, prelude::*};
 
 use crate::histogram::{FeatureHistogram, LANES, Layout, Step, Sums, load};
 use crate::tree::Test;
 
-const MIN_THINNED_SPAN: usize = 4 * LANES;
+/// Bins from which thinning also skips every other lane.
+const WIDE_SPAN: usize = 12 * LANES;
 
 /// Scores the splits of one node.
 ///
@@ -17,35 +17,46 @@ pub(crate) struct Scorer {
     pub total: Sums,
 }
 
-/// The steps of a histogram whose thresholds a node tries.
+/// The thresholds that a node tries: every `stride`th step from `first`, in the given lanes.
 #[derive(Clone, Copy)]
-pub(crate) struct Candidates {
+struct Candidates {
     first: usize,
     stride: usize,
+    lanes: u16,
 }
 
-impl Candidates {
-    pub const ALL: Self = Self {
-        first: 0,
-        stride: 1,
-    };
+/// Whether a node tries all thresholds, or 8 to 31 evenly spaced ones at a random offset.
+///
+/// Bags then cut a smooth effect in different places, and their mean is smooth too. The spacing
+/// follows the bins that the node spans, so deeper nodes still reach every threshold.
+#[derive(Clone, Copy)]
+pub(crate) enum Thinning {
+    None,
+    Offset(u8),
+}
 
-    pub fn random_quarter(stream: &mut Stream) -> Self {
-        Self {
-            first: stream.below(4),
-            stride: 4,
-        }
-    }
-
-    /// A node keeps all thresholds of a feature in which it spans few bins: each is likely to matter.
+impl Thinning {
     #[inline(always)]
-    fn of<S: Simd>(self, simd: S, steps: &[Step]) -> Self {
+    fn candidates<S: Simd>(self, simd: S, steps: &[Step]) -> Candidates {
+        let Self::Offset(offset) = self else {
+            return Candidates {
+                first: 0,
+                stride: 1,
+                lanes: u16::MAX,
+            };
+        };
         let occupied = Lanes::new(simd, &steps[steps.len() - 1]).weight.simd_gt(0);
         let span = occupied.to_bitmask().count_ones() as usize * steps.len();
-        if span < MIN_THINNED_SPAN {
-            Self::ALL
-        } else {
-            self
+        let stride = (span / LANES).max(1);
+        let every_other_lane = 0x5555 << (offset % 2);
+        Candidates {
+            first: (usize::from(offset) * stride) >> 8,
+            stride,
+            lanes: if span >= WIDE_SPAN {
+                every_other_lane
+            } else {
+                u16::MAX
+            },
         }
     }
 }
@@ -148,7 +159,8 @@ impl Scorer {
             best = best.max(scores);
             index += candidates.stride;
         }
-        (best, best_steps)
+        let tried = mask32x16::from_bitmask(simd, candidates.lanes.into());
+        (tried.select(best, f32x16::splat(simd, 0.0)), best_steps)
     }
 
     /// The score of [`Self::locate`], which is cheaper without its position.
@@ -158,10 +170,10 @@ impl Scorer {
         simd: S,
         histogram: &FeatureHistogram,
         layout: Layout,
-        candidates: Candidates,
+        thinning: Thinning,
     ) -> f32 {
         let (steps, missing) = (histogram.steps(layout), histogram.missing());
-        let (before, candidates) = (Lanes::before(simd, steps), candidates.of(simd, steps));
+        let (before, candidates) = (Lanes::before(simd, steps), thinning.candidates(simd, steps));
         let (mut scores, _) = self.scan(simd, steps, before, candidates);
         if missing.weight() > 0 {
             let (missing_right, _) = self.scan(simd, steps, before.without(missing), candidates);
@@ -177,7 +189,7 @@ impl Scorer {
         simd: S,
         histogram: &FeatureHistogram,
         layout: Layout,
-        candidates: Candidates,
+        thinning: Thinning,
     ) -> Threshold {
         let (steps, missing) = (histogram.steps(layout), histogram.missing());
         let mut before = Lanes::before(simd, steps);
@@ -189,7 +201,8 @@ impl Scorer {
             missing_right: false,
         };
         for missing_right in [false, true] {
-            let (scores, best_steps) = self.scan(simd, steps, before, candidates.of(simd, steps));
+            let (scores, best_steps) =
+                self.scan(simd, steps, before, thinning.candidates(simd, steps));
             let score = scores.reduce_max();
             if score > best.score {
                 let lane = scores.simd_eq(score).to_bitmask().trailing_zeros() as usize;

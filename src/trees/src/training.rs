@@ -47,31 +47,23 @@ impl Bag {
     pub fn train(&self, problem: &Problem, control: &Control) -> Result<Vec<Grove>, Error> {
         self.validate(problem)?;
         let mut grower = Grower::new(problem, control);
-        let mut previous: Vec<Option<Fit>> = self
-            .start
-            .iter()
-            .map(|grove| Some(Fit::new(problem, grove.clone())))
-            .collect();
+        let mut previous: Vec<Option<Grove>> = self.start.iter().cloned().map(Some).collect();
         previous.resize(self.tree_counts.len(), None);
         for (index, &leaf_fraction) in (self.first_layer..).zip(&self.leaf_fractions) {
             self.train_layer(problem, &mut grower, index, leaf_fraction, &mut previous)?;
             control.advance();
         }
-        Ok(previous
-            .into_iter()
-            .flatten()
-            .map(|fit| fit.grove)
-            .collect())
+        Ok(previous.into_iter().flatten().collect())
     }
 
-    /// Replaces each of `cells`, the previous layer, with this layer's fit.
+    /// Replaces each of `cells`, the previous layer, with this layer's grove.
     fn train_layer(
         &self,
         problem: &Problem,
         grower: &mut Grower,
         index: usize,
         leaf_fraction: f64,
-        cells: &mut [Option<Fit>],
+        cells: &mut [Option<Grove>],
     ) -> Result<(), Cancelled> {
         let shape = Shape {
             leaf_fraction,
@@ -95,8 +87,8 @@ impl Bag {
                 _ => None,
             };
             let mut run = |start| backfit.run(start, grower, &mut stream);
-            cells[position] = Some(match (smaller_trees, fewer_trees) {
-                (None, None) => run(Fit::new(problem, Grove::default()))?,
+            let fit = match (smaller_trees, fewer_trees) {
+                (None, None) => run(Grove::default())?,
                 (Some(start), None) | (None, Some(start)) => run(start)?,
                 (Some(first), Some(second)) => {
                     let (first, second) = (run(first)?, run(second)?);
@@ -107,7 +99,8 @@ impl Bag {
                         first
                     }
                 }
-            });
+            };
+            cells[position] = Some(fit.grove);
         }
         Ok(())
     }
