@@ -2,9 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from groves.datasets import confounded, hooker
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
+
+from groves.datasets import confounded, hooker
 
 
 def test_hooker_follows_its_formula():

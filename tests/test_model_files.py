@@ -3,13 +3,14 @@ import os
 import pickle
 import pickletools
 
-import groves
 import numpy as np
 import polars as pl
 import pytest
-from groves import AdditiveGrovesRegressor, ModelFileError, model_file
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
+
+import groves
+from groves import AdditiveGrovesRegressor, ModelFileError, model_file
 
 ROWS = np.arange(120)
 X = pl.DataFrame(

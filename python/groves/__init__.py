@@ -36,7 +36,7 @@ def __getattr__(name: str) -> Any:
     if name == "datasets":
         return import_module("groves.datasets")
     if name == "__version__":
-        return import_module("importlib.metadata").version("groves")
+        return import_module("groves._core").__version__
     raise AttributeError(f"module 'groves' has no attribute {name!r}")
 
 

@@ -6,8 +6,18 @@ from numpy.typing import NDArray
 
 from groves.trees.engine import Bag
 
-__all__ = ["MAX_LEVELS", "MAX_ROWS", "Ensemble", "Grove", "Problem", "Table", "predict_groves"]
+__all__ = [
+    "MAX_LEVELS",
+    "MAX_ROWS",
+    "Ensemble",
+    "Grove",
+    "Problem",
+    "Table",
+    "__version__",
+    "predict_groves",
+]
 
+__version__: str
 MAX_LEVELS: int
 MAX_ROWS: int
 

@@ -54,6 +54,11 @@ class Estimator(BaseEstimator):
             raise AttributeError("The model was fitted on an array, which has no column names.")
         return np.array(self._schema.names, dtype=object)
 
+    @property
+    def feature_kinds_(self) -> dict[str, str]:
+        """How each column was read: as "numbers", "categories", "dates" and so on."""
+        return {feature.name: feature.kind for feature in self._schema.features}
+
     def __dir__(self) -> list[str]:
         """Lists a fitted attribute only when it has a value."""
         return [

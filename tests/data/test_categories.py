@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from groves import AdditiveGrovesRegressor
 from numpy.testing import assert_allclose, assert_array_equal
+
+from groves import AdditiveGrovesRegressor
 
 MEANS = {"b": 0.0, "é": 5.0, "": 1.0, "a": 3.0, None: 9.0}
 LABELS = list(MEANS) * 40

@@ -4,10 +4,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
-from groves import AdditiveGrovesRegressor
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+
+from groves import AdditiveGrovesRegressor
 
 CELLS = [
     (pl.Float64, st.floats()),

@@ -1,8 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from groves import AdditiveGrovesRegressor
 from numpy.testing import assert_array_equal
+
+from groves import AdditiveGrovesRegressor
 
 pytestmark = pytest.mark.parametrize("training", ["auto", "dynamic"])
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from groves._core import Ensemble, Table
-from groves.trees.engine import Bag, Rows
 from numpy.testing import assert_allclose
 from sklearn.tree import DecisionTreeRegressor
+
+from groves._core import Ensemble, Table
+from groves.trees.engine import Bag, Rows
 
 
 def grow(columns, y, weights, leaf_fraction):

@@ -3,9 +3,10 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
-from groves import AdditiveGrovesRegressor
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LinearRegression
+
+from groves import AdditiveGrovesRegressor
 
 MODES = ["auto", "classical", "layered", "dynamic", "randomized"]
 

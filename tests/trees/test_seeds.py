@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
+
 from groves import AdditiveGrovesRegressor
 
 

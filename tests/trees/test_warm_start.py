@@ -1,6 +1,7 @@
-import groves
 import pytest
 from numpy.testing import assert_array_equal
+
+import groves
 
 
 @pytest.mark.parametrize("training", ["auto", "classical", "layered", "dynamic", "randomized"])

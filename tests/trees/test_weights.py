@@ -1,8 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from groves import AdditiveGrovesRegressor
 from numpy.testing import assert_allclose, assert_array_equal
+
+from groves import AdditiveGrovesRegressor
 
 
 @pytest.mark.parametrize("scale", [2.0**-1000, 2.0**-20, 2.0**1020])

@@ -9,6 +9,9 @@ from groves.data.columns import Columns
 from groves.data.schema import require_trainable
 from groves.data.vectors import Floats, read_target, read_weights
 
+# The engine rounds a weight up to about this share of the total. A row far lighter than ordinary
+# ones is dropped instead, or an extreme target that its weight was meant to mute would count.
+_NEGLIGIBLE = 1e-9
 # Keeps a weight positive in single precision.
 _MIN_WEIGHT = 1e-30
 
@@ -28,8 +31,9 @@ def read_examples(columns: Columns, y: Any, sample_weight: Any = None) -> Exampl
     weights = read_weights(sample_weight, columns.n_rows)
     if weights is None:
         return Examples(columns, target, None)
-    if not weights.all():
-        kept = np.flatnonzero(weights)
+    ordinary = np.quantile(weights[weights > 0], 0.9, method="lower")
+    kept = np.flatnonzero(weights > _NEGLIGIBLE * ordinary)
+    if len(kept) < len(weights):
         columns, target, weights = columns.rows(kept), target[kept], weights[kept]
     if weights.min() == weights.max():
         return Examples(columns, target, None)

@@ -11,6 +11,7 @@ from groves.data.vectors import Floats
 
 # The published rule sweeps until the error stops falling, which takes far fewer than this.
 UNTIL_CONVERGED = 100
+NO_ROWS = np.empty(0, np.uint32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,10 @@ class Recipe:
 
     @classmethod
     def from_json(cls, state: dict[str, Any]) -> "Recipe":
-        return cls(**state | {key: tuple(state[key]) for key in ("leaf_fractions", "tree_counts")})
+        ladders: dict[str, Any] = {
+            key: tuple(state[key]) for key in ("leaf_fractions", "tree_counts")
+        }
+        return cls(**state | ladders)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +40,7 @@ class Bag(Recipe):
 
     seed: int
     index: int
-    held_out: NDArray[np.uint32] = field(default_factory=lambda: np.empty(0, np.uint32))
+    held_out: NDArray[np.uint32] = field(default_factory=lambda: NO_ROWS)
     # To resume: the number of layers done, and the last one's grove for each tree count.
     first_layer: int = 0
     start: tuple[Grove, ...] = ()

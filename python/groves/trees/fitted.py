@@ -11,7 +11,7 @@ from groves.data.columns import Columns
 from groves.data.schema import Schema
 from groves.data.vectors import Floats, Scaling
 from groves.trees.engine import Recipe
-from groves.trees.training import Trained
+from groves.trees.training import Plan
 
 _SURFACE_SCHEMA = pl.Schema(
     {
@@ -26,7 +26,7 @@ _SURFACE_SCHEMA = pl.Schema(
 )
 
 
-def surface_rows(trained: Trained, scaling: Scaling) -> list[list[Any]]:
+def surface_rows(plan: Plan, scaling: Scaling) -> list[list[Any]]:
     return [
         [
             cell.recipe.leaf_fractions[-1],
@@ -35,9 +35,9 @@ def surface_rows(trained: Trained, scaling: Scaling) -> list[list[Any]]:
             cell.n_bags,
             min(cell.rmse * scaling.scale, np.finfo(float).max.item()),
             cell.rmse,
-            cell is trained.chosen,
+            cell is plan.chosen,
         ]
-        for cell in trained.cells
+        for cell in plan.cells
     ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from groves.data.vectors import Floats
-from groves.trees.engine import Rows
+from groves.trees.engine import NO_ROWS, Rows
 from groves.trees.settings import Settings
 
 N_FOLDS = 5
@@ -70,11 +70,11 @@ class Error:
 def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: int) -> list[Fold]:
     """Folds for the search; none if the rows are too few to hold any out."""
     n_rows, effort = rows.table.n_rows, settings.effort
-    n_pilots = max(2, effort.max_bags(n_rows) // 16 * 2)
+    n_pilots = effort.n_pilots(n_rows)
     if evaluation is not None:
         # The published modes score the very bags that make the model.
         n_bags = settings.n_bags if settings.training != "auto" else None
-        return [Fold(evaluation, np.empty(0, np.uint32), n_bags or n_pilots)]
+        return [Fold(evaluation, NO_ROWS, n_bags or n_pilots)]
     if n_rows < N_FOLDS:
         return []
     n_folds = min(N_FOLDS, math.ceil(effort.held_out_rows * N_FOLDS / n_rows))

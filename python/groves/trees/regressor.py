@@ -60,7 +60,7 @@ class AdditiveGrovesRegressor(RegressorMixin, Estimator):
         The values in use.
     error_surface_ : polars.DataFrame
         The held-out error of every setting tried.
-    n_features_in_, feature_names_in_
+    n_features_in_, feature_names_in_, feature_kinds_
         The columns seen in `fit`.
     """
 
@@ -116,10 +116,10 @@ class AdditiveGrovesRegressor(RegressorMixin, Estimator):
             evaluation = _bin(
                 self._read_eval_set(eval_set, schema), schema, scaling, n_threads, rows.table
             )
-        trained = train(rows, settings, run, evaluation)
-        surface, ensemble = surface_rows(trained, scaling), Ensemble(rows.table, trained.groves)
+        plan, groves = train(rows, settings, run, evaluation)
+        surface, ensemble = surface_rows(plan, scaling), Ensemble(rows.table, groves)
         self._fit = FittedGroves(
-            schema, scaling, trained.recipe, settings.forbidden, run.seed, surface, ensemble
+            schema, scaling, plan.recipe, settings.forbidden, run.seed, surface, ensemble
         )
         return self
 

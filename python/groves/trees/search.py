@@ -151,7 +151,7 @@ class Search:
         self.report(len(self.cells))
 
     def _bags(self, path: Recipe, layer: int, starts: list[list[Grove]]) -> list[Bag]:
-        step = vars(path) | {"leaf_fractions": path.leaf_fractions[layer : layer + 1]}
+        step = vars(replace(path, leaf_fractions=path.leaf_fractions[layer : layer + 1]))
         return [
             Bag(
                 **step,

@@ -30,10 +30,14 @@ class Effort:
         low, high = self.bag_caps
         return min(max(self.bagged_rows // n_rows // 4 * 4, low), high)
 
+    def n_pilots(self, n_rows: int) -> int:
+        """An eighth of the budget for bags, in twos."""
+        return min(max(self.bagged_rows // n_rows // 16 * 2, 2), self.bag_caps[1] // 4)
+
 
 EFFORTS = {
     "fast": Effort(0.01, 150_000, (4, 32), 1_500, 16),
-    "balanced": Effort(0.003, 600_000, (8, 128), 4_000, 64),
+    "balanced": Effort(0.002, 600_000, (8, 128), 4_000, 64),
     "best": Effort(0.001, 3_000_000, (32, 400), 16_000, 128),
 }
 
@@ -88,7 +92,8 @@ class Settings:
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
+    is_scalar = isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Collection) and not is_scalar
 
 
 def _forbidden_sets(forbid: Any, names: Sequence[str]) -> tuple[tuple[int, ...], ...]:

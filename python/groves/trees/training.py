@@ -1,10 +1,15 @@
-"""Trains an ensemble on binned rows: the search, then the bags."""
+"""Trains ensembles on binned rows: the search, then the bags."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from groves._core import Grove, Problem
+import numpy as np
+from numpy.typing import NDArray
+
+from groves._core import Grove, Problem, predict_groves
+from groves.data.vectors import Floats
 from groves.progress import Progress, progress_bar
-from groves.trees.engine import Bag, Recipe, Rows
+from groves.trees.engine import NO_ROWS, Bag, Recipe, Rows
 from groves.trees.pilots import make_folds
 from groves.trees.search import Cell, Search, first_recipes
 from groves.trees.settings import Settings
@@ -18,29 +23,52 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Trained:
+class Plan:
     recipe: Recipe
-    groves: list[Grove]
+    n_bags: int
     # Every cell that the search scored, and the one it chose; empty and None without a search.
-    cells: list[Cell]
-    chosen: Cell | None
+    cells: Sequence[Cell] = ()
+    chosen: Cell | None = None
 
 
-def train(rows: Rows, settings: Settings, run: Run, evaluation: Rows | None = None) -> Trained:
+def train(
+    rows: Rows, settings: Settings, run: Run, evaluation: Rows | None = None
+) -> tuple[Plan, list[Grove]]:
     problem = rows.problem(settings.forbidden, run.n_threads)
+    plan = _plan(problem, rows, settings, run, evaluation)
+    groves = list(plan.chosen.groves[: plan.n_bags]) if plan.chosen else []
+    return plan, groves + grow_bags(problem, plan.recipe, range(len(groves), plan.n_bags), run)
+
+
+def predict_held_out(
+    rows: Rows, folds: Sequence[NDArray[np.uint32]], settings: Settings, run: Run
+) -> Floats:
+    """Predicts each fold with bags that never saw it. One search sets up all folds."""
+    problem = rows.problem(settings.forbidden, run.n_threads)
+    plan = _plan(problem, rows, settings, run, None)
+    predictions = np.empty(rows.table.n_rows)
+    for number, fold in enumerate(folds):
+        indices = range(number * plan.n_bags, (number + 1) * plan.n_bags)
+        groves = grow_bags(problem, plan.recipe, indices, run, held_out=fold)
+        table = rows.table.take(fold)
+        by_bag = predict_groves([(grove, table) for grove in groves], run.n_threads)
+        predictions[fold] = np.mean(by_bag, axis=0, dtype=np.float64)
+    return predictions
+
+
+def _plan(
+    problem: Problem, rows: Rows, settings: Settings, run: Run, evaluation: Rows | None
+) -> Plan:
     n_rows = rows.table.n_rows
     searches = evaluation is not None or _leaves_a_choice(settings)
     folds = make_folds(rows, evaluation, settings, run.seed) if searches else []
     if not folds:
-        recipe = first_recipes(settings, n_rows)[0]
         n_bags = settings.n_bags or settings.effort.max_bags(n_rows)
-        return Trained(recipe, grow_bags(problem, recipe, range(n_bags), run), [], None)
+        return Plan(first_recipes(settings, n_rows)[0], n_bags)
     with progress_bar(run.progress, "Choosing settings", None, "tried") as report:
         search = Search(problem, folds, settings, n_rows, run.seed, run.n_threads, report)
         chosen = search.run()
-    groves = list(chosen.groves[: chosen.n_bags])
-    groves += grow_bags(problem, chosen.recipe, range(len(groves), chosen.n_bags), run)
-    return Trained(chosen.recipe, groves, search.cells, chosen)
+    return Plan(chosen.recipe, chosen.n_bags, search.cells, chosen)
 
 
 def _leaves_a_choice(settings: Settings) -> bool:
@@ -49,8 +77,14 @@ def _leaves_a_choice(settings: Settings) -> bool:
     return settings.n_bags is None or any(values is None or len(values) > 1 for values in options)
 
 
-def grow_bags(problem: Problem, recipe: Recipe, indices: range, run: Run) -> list[Grove]:
-    bags = [Bag(**vars(recipe), seed=run.seed, index=index) for index in indices]
+def grow_bags(
+    problem: Problem,
+    recipe: Recipe,
+    indices: range,
+    run: Run,
+    held_out: NDArray[np.uint32] = NO_ROWS,
+) -> list[Grove]:
+    bags = [Bag(**vars(recipe), seed=run.seed, index=index, held_out=held_out) for index in indices]
     n_layers = len(bags) * len(recipe.leaf_fractions)
     with progress_bar(run.progress, "Growing groves", n_layers, "layers") as report:
         return [groves[-1] for groves in problem.train(bags, run.n_threads, report)]
