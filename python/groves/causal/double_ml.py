@@ -1,0 +1,138 @@
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from groves import arguments
+from groves.causal import scores
+from groves.causal.copies import refuse_copies, require_variation
+from groves.causal.effect import CausalEffect
+from groves.causal.folds import split_rows
+from groves.data.schema import Schema
+from groves.data.study import read_study
+from groves.data.treatment import Level
+from groves.data.vectors import Floats, Scaling
+from groves.progress import Progress
+from groves.trees.engine import Rows
+from groves.trees.settings import EFFORTS, Settings
+from groves.trees.training import Run, predict_held_out
+
+_MAX_FOLDS = 100
+_EXTREME_PROPENSITY = 0.01
+
+
+def double_ml(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    covariates: Collection[str] | None = None,
+    model: str = "auto",
+    learner: str = "auto",
+    treated: Level | None = None,
+    n_folds: int = 5,
+    effort: str = "balanced",
+    random_state: arguments.RandomState = None,
+    n_jobs: int | None = None,
+    progress: Progress = "auto",
+) -> CausalEffect:
+    """The effect of `treatment` on `outcome`, by cross-fitted double machine learning.
+
+    It is causal if the covariates hold every common cause of the two, and nothing that the
+    treatment changes.
+
+    Parameters
+    ----------
+    data : polars or pandas frame
+    outcome, treatment : str
+        Column names. The treatment is a dose, or has two levels.
+    covariates : list of str, optional
+        The columns to adjust for; by default all others.
+    model : "auto" or "partially_linear"
+        Partially linear: outcome = θ·treatment + g(covariates) + noise.
+    learner : "auto" or "groves"
+        What predicts the outcome and the treatment from the covariates.
+    treated : optional
+        Which of two levels is the treated one; by default the larger number, True or "yes".
+    n_folds : int
+        Each row is predicted by a model of the other folds.
+    effort, random_state, n_jobs, progress
+        As in `AdditiveGrovesRegressor`.
+    """
+    arguments.choice("model", model, ("auto", "partially_linear"))
+    arguments.choice("learner", learner, ("auto", "groves"))
+    n_folds = arguments.whole_number("n_folds", n_folds, 2, _MAX_FOLDS)
+    settings = Settings(effort=EFFORTS[arguments.choice("effort", effort, EFFORTS)])
+    seed, n_threads = arguments.seed(random_state), arguments.thread_count(n_jobs)
+
+    study = read_study(data, outcome, treatment, covariates, treated)
+    folds = split_rows(study, n_folds, arguments.derive_seed(seed, 0))
+    schema = Schema.fit(study.covariates)
+    suspect = refuse_copies(study, schema)
+    table = schema.bin(study.covariates, n_threads)
+
+    def cross_fit(values: Floats, stream: int) -> Floats:
+        run, scaling = (
+            Run(arguments.derive_seed(seed, stream), n_threads, progress),
+            Scaling.fit(values),
+        )
+        return scaling.undo(
+            predict_held_out(Rows(table, scaling.apply(values)), folds, settings, run)
+        )
+
+    doses, has_arms = study.treatment.values, study.treatment.treated is not None
+    raw_doses = cross_fit(doses, 1)
+    # The score never divides by a propensity, so only impossible values need clipping.
+    predicted_doses = np.clip(raw_doses, 0, 1) if has_arms else raw_doses
+    dose_residuals, dose_unit = _standard_residuals(doses, predicted_doses)
+    require_variation(study, float(np.mean(dose_residuals**2)), suspect)
+    predicted_outcomes = cross_fit(study.outcome, 2)
+    outcome_residuals, outcome_unit = _standard_residuals(study.outcome, predicted_outcomes)
+    estimate, std_error = scores.partially_linear(outcome_residuals, dose_residuals).solve()
+
+    fold_numbers = np.empty(table.n_rows, np.int64)
+    for number, fold in enumerate(folds):
+        fold_numbers[fold] = number
+    predictions = {
+        "fold": fold_numbers,
+        "outcome": predicted_outcomes,
+        "treatment": predicted_doses,
+    }
+    diagnostics = {
+        "n_folds": n_folds,
+        "outcome_r2": 1 - float(np.mean(outcome_residuals**2)),
+        "treatment_r2": 1 - float(np.mean(dose_residuals**2)),
+    }
+    if has_arms:
+        predictions["raw_propensity"] = raw_doses
+        diagnostics |= _overlap(doses, raw_doses)
+    return CausalEffect(
+        estimate=estimate * outcome_unit / dose_unit,
+        std_error=std_error * outcome_unit / dose_unit,
+        estimand="partially_linear",
+        outcome=outcome,
+        treatment=treatment,
+        treated=study.treatment.treated,
+        control=study.treatment.control,
+        covariates=tuple(schema.names),
+        n_rows=table.n_rows,
+        diagnostics=diagnostics,
+        predictions=pl.DataFrame(predictions),
+    )
+
+
+def _standard_residuals(values: Floats, predicted: Floats) -> tuple[Floats, float]:
+    """Residuals in standard deviations, whose squares cannot overflow, and that unit."""
+    scaling = Scaling.fit(values)
+    return scaling.apply(values) - scaling.apply(predicted), scaling.scale
+
+
+def _overlap(arms: Floats, propensities: Floats) -> dict[str, int]:
+    nearest_end = np.minimum(propensities, 1 - propensities)
+    return {
+        "n_treated": int(arms.sum()),
+        "n_control": int(len(arms) - arms.sum()),
+        "n_clipped_propensities": int((nearest_end < 0).sum()),
+        "n_extreme_propensities": int((nearest_end < _EXTREME_PROPENSITY).sum()),
+    }

@@ -1,0 +1,27 @@
+"""Estimands as scores that are linear in the effect, and the one inference routine they share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from groves.data.vectors import Floats
+
+
+@dataclass(frozen=True)
+class Score:
+    """Per row, ψ(θ) = `offset` − θ·`slope`. Its mean is zero at the true effect."""
+
+    offset: Floats
+    slope: Floats
+
+    def solve(self) -> tuple[float, float]:
+        """The estimate and its sandwich standard error, which allows for uneven noise."""
+        total_slope = self.slope.sum()
+        estimate = self.offset.sum() / total_slope
+        spread = np.sqrt(np.sum((self.offset - estimate * self.slope) ** 2))
+        return float(estimate), float(spread / abs(total_slope))
+
+
+def partially_linear(outcome_residuals: Floats, treatment_residuals: Floats) -> Score:
+    """θ = Σv·w / Σv², for treatment residuals v and outcome residuals w."""
+    return Score(treatment_residuals * outcome_residuals, treatment_residuals**2)

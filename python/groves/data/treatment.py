@@ -1,0 +1,89 @@
+"""A treatment column as numbers: a dose as it is, or two arms as 0 and 1."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from groves.data.columns import listing
+from groves.data.feature import Feature, kind_of
+from groves.data.series import Values
+from groves.data.vectors import Floats, finite_numbers, require_complete
+
+Level: TypeAlias = bool | int | float | str
+
+_TREATED_WORDS = {"1", "true", "t", "yes", "y", "treated", "treatment", "exposed"}
+_CONTROL_WORDS = {"0", "false", "f", "no", "n", "control", "untreated", "unexposed", "placebo"}
+
+
+@dataclass(frozen=True)
+class Treatment:
+    values: Floats
+    # None for a dose.
+    treated: Level | None = None
+    control: Level | None = None
+
+
+def read_treatment(values: Values, name: str, treated: Level | None) -> Treatment:
+    label = f"The treatment {name!r}"
+    levels: list[Level]
+    if kind_of(values, label) == "categories":
+        levels, codes = _text_levels(pl.Series(values), label)
+    else:
+        numbers = finite_numbers(values, label, len(values))
+        distinct, first_rows, codes = np.unique(numbers, return_index=True, return_inverse=True)
+        if len(distinct) > 2 and treated is None:
+            return Treatment(numbers)
+        levels = [_plain(values[int(row)]) for row in first_rows[:1000]]
+    if len(levels) == 1:
+        raise ValueError(f"{label} is {levels[0]!r} in every row, so there is nothing to compare.")
+    if len(levels) > 2:
+        raise ValueError(
+            f"{label} has more than two levels: {listing(levels)}. Keep the rows of two of them."
+        )
+    position = _treated_position(levels, treated, label)
+    return Treatment((codes == position).astype(np.float64), levels[position], levels[1 - position])
+
+
+def _plain(value: object) -> Level:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, int) else float(value)  # type: ignore[arg-type]
+
+
+def _key(level: Level) -> str:
+    """Equal for "Yes" and "yes ", for True and "true", and for 2, 2.0 and "2"."""
+    return str(level).strip().casefold().removesuffix(".0")
+
+
+def _text_levels(values: pl.Series, label: str) -> tuple[list[Level], np.ndarray]:
+    spellings = sorted(values.cast(pl.String).drop_nulls().unique())
+    keys = sorted(set(map(_key, spellings)) - {""})
+    positions = {key: position for position, key in enumerate(keys)}
+    first_spellings = {_key(spelling): spelling for spelling in reversed(spellings)}
+    if len(keys) > 2:
+        return [first_spellings[key] for key in keys], np.empty(0)
+    by_code = np.array([-1, *(positions.get(_key(spelling), -1) for spelling in spellings)])
+    codes = by_code[Feature("", "categories", tuple(spellings)).encode(values)]
+    require_complete(int((codes < 0).sum()), len(values), label)
+    return [first_spellings[key] for key in keys], codes
+
+
+def _treated_position(levels: list[Level], treated: Level | None, label: str) -> int:
+    keys = list(map(_key, levels))
+    if treated is not None:
+        matches = [
+            key == _key(treated) or level == treated
+            for key, level in zip(keys, levels, strict=True)
+        ]
+        if not any(matches):
+            raise ValueError(f"treated must be one of {listing(levels)}; got {treated!r}.")
+        return matches.index(True)
+    if not isinstance(levels[0], str) or keys == ["1", "2"]:
+        return 1
+    for position in (0, 1):
+        if keys[position] in _TREATED_WORDS or keys[1 - position] in _CONTROL_WORDS:
+            return position
+    raise ValueError(
+        f"{label} has the levels {listing(levels)}. Say which is the treated one with `treated`."
+    )

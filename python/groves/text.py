@@ -1,0 +1,16 @@
+"""The plain-text form of results."""
+
+import math
+from collections.abc import Mapping
+
+
+def aligned(title: str, lines: Mapping[str, str]) -> str:
+    width = max(map(len, lines))
+    return "\n".join([title, *(f"  {name:<{width}}  {text}" for name, text in lines.items())])
+
+
+def quantity(value: float, precision: float) -> str:
+    """`value` to the decimal place of the third digit of `precision`."""
+    if not 1e-5 <= precision < 1e12:
+        return f"{value:.4g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(precision)))}f}"
