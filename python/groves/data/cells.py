@@ -1,0 +1,75 @@
+"""The type of a column of text cells. A column of numbers or dates never passes for categories."""
+
+import polars as pl
+
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-"]
+_NUMBER_LIKE = r"^[-+(]?[$€£]? ?\d[\d,. ']*([eE][-+]?\d+)? ?[%)$€£]?$"
+_DATE_LIKE = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?$"
+)
+_DAY_OR_MONTH_FIRST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
+
+
+def parse_column(column: pl.Series, decimal_comma: bool) -> pl.Series:
+    """With `decimal_comma`, a comma in a number may be its decimal mark."""
+    name, column = column.name, column.alias("")
+    if (numbers := _numbers(column)) is not None:
+        return numbers.alias(name)
+    cells = column.str.strip_chars()
+    cells = cells.set(cells.str.to_lowercase().is_in(_MISSING), None)
+    present = cells.drop_nulls()
+    if decimal_comma and not present.str.contains(".", literal=True).any():
+        numbers = _numbers(cells.str.replace(",", ".", literal=True))
+    else:
+        numbers = _numbers(cells)
+    if numbers is not None:
+        return numbers.alias(name)
+    if present.str.to_lowercase().is_in(["true", "false"]).all():
+        return (cells.str.to_lowercase() == "true").alias(name)
+    if _mostly(present, _DATE_LIKE):
+        return _dates(cells, name).alias(name)
+    if _mostly(present, _NUMBER_LIKE):
+        odd = present.filter(present.cast(pl.Float64, strict=False).is_null())
+        raise ValueError(
+            f"Column {name!r} looks like numbers, but {len(odd):,} of its values are not plain "
+            f"numbers, such as {odd[0]!r}. Correct or empty them."
+        )
+    return column.alias(name)
+
+
+def _numbers(cells: pl.Series) -> pl.Series | None:
+    for dtype in (pl.Int64, pl.Float64):
+        # A glance at the top saves a pass over most columns of another type.
+        for part in (cells.head(100), cells):
+            numbers = part.cast(dtype, strict=False)
+            if numbers.null_count() > part.null_count():
+                break
+        else:
+            return numbers
+    return None
+
+
+def _mostly(present: pl.Series, pattern: str) -> bool:
+    """By rows and by distinct values, so that codes such as 1, 2 and "3+" remain categories."""
+    return all(
+        cells.str.contains(pattern).sum() > share * len(cells)
+        for cells, share in ((present, 0.5), (present.unique(), 0.85))
+    )
+
+
+def _dates(cells: pl.Series, name: str) -> pl.Series:
+    advice = "Write dates as 2024-12-31 or 2024-12-31 23:59:59."
+    readings: list[pl.Series] = []
+    for order in ("$3-$2-$1", "$3-$1-$2"):
+        try:
+            reading = cells.str.replace(_DAY_OR_MONTH_FIRST, order).str.to_datetime()
+        except pl.exceptions.PolarsError:
+            continue
+        # A two-digit year is read as one of the first century.
+        if (reading.dt.year() >= 100).all():
+            readings.append(reading)
+    if not readings:
+        raise ValueError(f"Column {name!r} looks like dates, but not all can be read. {advice}")
+    if not readings[0].equals(readings[-1]):
+        raise ValueError(f"In column {name!r}, either day or month could come first. {advice}")
+    return readings[0]
