@@ -1,0 +1,17 @@
+from argparse import ArgumentParser
+from importlib import import_module
+from pathlib import Path
+
+NAMES = ("accuracy", "treeextra", "trees", "prediction", "scaling", "effect", "commands")
+
+if __name__ == "__main__":
+    parser = ArgumentParser(prog="python -m benches", description="Prints Markdown tables.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}")
+    parser.add_argument("--threads", type=int, default=2, help="for whole fits (default: 2)")
+    parser.add_argument("--treeextra", type=Path, metavar="AG_TRAIN", help="TreeExtra's binary")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(NAMES):
+        parser.error(f"no benchmark is named {', '.join(unknown)}")
+    for name in options.names or NAMES:
+        print(f"\n## {name}\n", flush=True)
+        import_module(f"benches.{name}").run(options)

@@ -1,0 +1,82 @@
+"""Against the authors' program: the same grid and bags, then the time to reach its error."""
+
+import re
+import subprocess
+from argparse import Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benches.common import header, real_sets, rmse, row, timed
+from groves import AdditiveGrovesRegressor
+from groves.trees.grid import leaf_fraction_ladder, tree_count_ladder
+
+_LEAF_FRACTION, _N_TREES, _N_BAGS = 0.005, 8, 8
+# TreeExtra's slow mode is the published algorithm. Its default, fast, repeats the first bag's path.
+_MODES = {"layered": "layered", "fast": "randomized"}
+_SEEDS = range(5)
+
+Pair = tuple[np.ndarray, np.ndarray]
+
+
+def run(options: Namespace) -> None:
+    if options.treeextra is None:
+        print("Skipped: give the path of TreeExtra's ag_train with --treeextra.")
+        return
+    header("Data", "Mode", "TreeExtra", "Same grid", "Ratio", "To its error", "Ratio")
+    for name, x, y in real_sets():
+        shuffled = np.random.default_rng(0).permutation(len(y))
+        test, train = ((x[rows], y[rows] / y.std()) for rows in np.split(shuffled, [len(y) // 5]))
+        for mode, training in _MODES.items():
+            peer = _treeextra(options, mode, train, test)
+            grid, reach = (
+                _same_grid(options, training, train, test),
+                _reach(options, peer[1], train, test),
+            )
+            cells = [f"{error:.3f} ({seconds:.3g} s)" for seconds, error in (peer, grid, reach)]
+            row(name, mode, *cells[:2], peer[0] / grid[0], cells[2], peer[0] / reach[0])
+
+
+def _treeextra(options: Namespace, mode: str, train: Pair, test: Pair) -> tuple[float, float]:
+    """Seconds, and the held-out error of its best cell."""
+    with TemporaryDirectory() as folder:
+        for name, pair in (("train", train), ("test", test)):
+            np.savetxt(Path(folder, name), np.column_stack(pair), "%.9g", "\t")
+        features = "".join(f"x{index}: cont.\n" for index in range(train[0].shape[1]))
+        Path(folder, "attributes").write_text(f"{features}y: cont (class).\n")
+        flags = f"-t train -v test -r attributes -s {mode} -h {options.threads} "
+        flags += f"-a {_LEAF_FRACTION} -n {_N_TREES} -b {_N_BAGS}"
+        command = [options.treeextra.resolve(), *flags.split()]
+        seconds, output = timed(lambda: subprocess.check_output(command, cwd=folder, text=True))
+    return seconds, float(re.findall(r"RMSE on validation set = (\S+)", output)[-1])
+
+
+def _same_grid(options: Namespace, training: str, train: Pair, test: Pair) -> tuple[float, float]:
+    model = AdditiveGrovesRegressor(
+        training=training,
+        leaf_fraction=leaf_fraction_ladder(len(train[1]), [_LEAF_FRACTION]),
+        n_trees=tree_count_ladder([_N_TREES]),
+        n_bags=_N_BAGS,
+        random_state=0,
+        n_jobs=options.threads,
+        progress=False,
+    )
+    seconds, _ = timed(lambda: model.fit(*train, eval_set=test), repeats=3)
+    return seconds, rmse(model.predict(test[0]), test[1])
+
+
+def _reach(options: Namespace, goal: float, train: Pair, test: Pair) -> tuple[float, float]:
+    """Adds bags at one fixed setting until the mean error over seeds is at most `goal`."""
+    model = AdditiveGrovesRegressor(
+        n_trees=16, leaf_fraction=0.01, shrinkage=8, n_jobs=options.threads, progress=False
+    )
+    for n_bags in (2, 4, 6, 8, 12, 16, 24, 32, 64, 128):
+        results = []
+        for seed in _SEEDS:
+            seconds, _ = timed(model.set_params(n_bags=n_bags, random_state=seed).fit, *train)
+            results.append((seconds, rmse(model.predict(test[0]), test[1])))
+        seconds, error = np.mean(results, axis=0)
+        if error <= goal:
+            return float(seconds), float(error)
+    return float("nan"), float(error)
