@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from groves._core import MAX_ROWS, Table
@@ -13,6 +14,8 @@ from groves.data.feature import Feature
 
 # Tables are converted this many cells at a time, so that no float copy of a whole one exists.
 _BATCH_CELLS = 2**21
+# The core checks each borrowed column of a matrix against all the others that it holds.
+_BATCH_COLUMNS = 128
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,12 @@ class Schema:
         pairs = zip(self.features[part], columns.values[part], strict=True)
         return [feature.encode(values) for feature, values in pairs]
 
-    def row_batches(self, columns: Columns) -> Iterator[list[NDArray[Any]]]:
+    def row_batches(self, data: Any, model_name: str) -> Iterator[list[NDArray[Any]]]:
         """At least one batch, so that an empty table gives an empty result."""
+        if self._is_encoded(data):
+            yield [data]
+            return
+        columns = self.match(data, model_name)
         size = max(_BATCH_CELLS // len(self.features), 2**13)
         if columns.n_rows <= size:
             yield self.encode(columns)
@@ -51,8 +58,23 @@ class Schema:
         for start in range(0, columns.n_rows, size):
             yield self.encode(columns.rows(slice(start, start + size)))
 
+    def _is_encoded(self, data: Any) -> bool:
+        """Whether `data` is a matrix that encoding would leave as it is."""
+        return (
+            type(data) is np.ndarray
+            and data.shape[1:] == (len(self.features),)
+            and data.dtype in (np.float64, np.float32)
+            and data.flags.aligned
+            and self._has_plain_numbers
+        )
+
+    @cached_property
+    def _has_plain_numbers(self) -> bool:
+        plain = ("numbers", "nothing")
+        return all(feature.kind in plain and not feature.origin for feature in self.features)
+
     def bin(self, columns: Columns, n_threads: int, like: Table | None = None) -> Table:
-        size = max(_BATCH_CELLS // max(columns.n_rows, 1), min(n_threads, 8))
+        size = max(min(_BATCH_CELLS // max(columns.n_rows, 1), _BATCH_COLUMNS), min(n_threads, 8))
         starts = range(0, len(self.features), size)
         batches = (self.encode(columns, slice(start, start + size)) for start in starts)
         return Table(columns.n_rows, batches, n_threads, like)

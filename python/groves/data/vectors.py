@@ -16,6 +16,7 @@ from groves.data.series import Values, from_numpy, from_pandas, from_polars, is_
 Floats: TypeAlias = NDArray[np.float64]
 
 _LARGEST = np.finfo(np.float64).max
+_FAR_FROM_OVERFLOW = 1e200
 
 
 def read_vector(data: Any, label: str) -> Values:
@@ -112,6 +113,8 @@ class Scaling:
         return (values / 2 - self.center / 2) / self.scale * 2
 
     def undo(self, values: Floats) -> Floats:
+        if abs(self.center) + self.scale < _FAR_FROM_OVERFLOW:
+            return values * self.scale + self.center
         # A sum of trees can overshoot the target's range, and so the range of doubles.
         with np.errstate(over="ignore"):
             restored = (values * (self.scale / 2) + self.center / 2) * 2

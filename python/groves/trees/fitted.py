@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from groves._core import Ensemble
-from groves.data.columns import Columns
 from groves.data.schema import Schema
 from groves.data.vectors import Floats, Scaling
 from groves.trees.engine import Recipe
@@ -51,13 +50,14 @@ class FittedGroves:
     surface: list[list[Any]]
     ensemble: Ensemble
 
-    def predict(self, columns: Columns, n_threads: int) -> tuple[Floats, Floats]:
-        """The mean of the bags, and the standard deviation between them."""
-        batches = [
-            self.ensemble.predict(batch, n_threads) for batch in self.schema.row_batches(columns)
-        ]
-        mean, variance = (np.concatenate(parts) for parts in zip(*batches, strict=True))
-        return self.scaling.undo(mean), self.scaling.undo_spread(np.sqrt(variance))
+    def predict(self, data: Any, model_name: str, n_threads: int) -> tuple[Floats, Floats]:
+        """The mean of the bags and the variance between them, both standardised."""
+        batches = self.schema.row_batches(data, model_name)
+        results = [self.ensemble.predict(batch, n_threads) for batch in batches]
+        if len(results) == 1:
+            return results[0]
+        mean, variance = (np.concatenate(parts) for parts in zip(*results, strict=True))
+        return mean, variance
 
     def surface_table(self) -> pl.DataFrame:
         # Sorted here, because polars' sort hangs in a forked child.

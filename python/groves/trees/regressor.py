@@ -171,8 +171,10 @@ class AdditiveGrovesRegressor(RegressorMixin, Estimator):
     def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
     def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """The predictions, and with `return_std` also the standard deviation between bags."""
-        mean, spread = self._groves.predict(self._match(X), arguments.thread_count(self.n_jobs))
-        return (mean, spread) if return_std else mean
+        fit = self._groves
+        mean, variance = fit.predict(X, type(self).__name__, arguments.thread_count(self.n_jobs))
+        predictions = fit.scaling.undo(mean)
+        return (predictions, fit.scaling.undo_spread(variance**0.5)) if return_std else predictions
 
     def describe_trees(self) -> pl.DataFrame:
         """One row per tree: its `bag`, its number in the bag, `n_leaves` and its `features`."""

@@ -1,24 +1,54 @@
 use groves_trees::Column;
-use numpy::PyReadonlyArray1;
+use numpy::ndarray::{ArrayView1, ArrayView2, Axis};
+use numpy::{Element, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use std::sync::Arc;
 
 use crate::calls::{run, value_error};
 
-#[derive(FromPyObject)]
+/// One column, or a matrix of several.
 pub enum Array<'py> {
-    F64(PyReadonlyArray1<'py, f64>),
-    F32(PyReadonlyArray1<'py, f32>),
-    Codes(PyReadonlyArray1<'py, u16>),
+    F64(PyReadonlyArrayDyn<'py, f64>),
+    F32(PyReadonlyArrayDyn<'py, f32>),
+    Codes(PyReadonlyArrayDyn<'py, u16>),
+}
+
+// Written out because the derived version builds an exception for each variant that it passes.
+impl<'py> FromPyObject<'_, 'py> for Array<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if !(1..=2).contains(&object.cast::<PyUntypedArray>()?.ndim()) {
+            return Err(PyValueError::new_err("expected a column or a matrix"));
+        }
+        Ok((object.extract().map(Self::F64))
+            .or_else(|_| object.extract().map(Self::F32))
+            .or_else(|_| object.extract().map(Self::Codes))?)
+    }
 }
 
 pub fn columns<'a>(arrays: &'a [Array<'_>]) -> Vec<Column<'a>> {
-    let view = |array: &'a Array<'_>| match array {
-        Array::F64(values) => Column::F64(values.as_array()),
-        Array::F32(values) => Column::F32(values.as_array()),
-        Array::Codes(codes) => Column::Codes(codes.as_array()),
-    };
-    arrays.iter().map(view).collect()
+    let mut columns = Vec::with_capacity(arrays.len());
+    for array in arrays {
+        match array {
+            Array::F64(values) => columns.extend(lanes(values).map(Column::F64)),
+            Array::F32(values) => columns.extend(lanes(values).map(Column::F32)),
+            Array::Codes(codes) => columns.extend(lanes(codes).map(Column::Codes)),
+        }
+    }
+    columns
+}
+
+fn lanes<'a, T: Element>(
+    array: &'a PyReadonlyArrayDyn<'_, T>,
+) -> impl Iterator<Item = ArrayView1<'a, T>> {
+    let mut view = array.as_array();
+    if view.ndim() == 1 {
+        view.insert_axis_inplace(Axis(1));
+    }
+    let matrix: ArrayView2<T> = view.into_dimensionality().expect("checked on extraction");
+    (0..matrix.ncols()).map(move |index| matrix.index_axis_move(Axis(1), index))
 }
 
 #[pyclass(frozen, module = "groves._core")]

@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayView1, Axis, Slice};
 use serde::{Deserialize, Serialize};
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use crate::error::{Error, require};
@@ -9,6 +10,7 @@ use crate::error::{Error, require};
 /// Bins for present values that fit in a byte beside the missing bin.
 pub(crate) const MAX_VALUE_BINS: usize = 255;
 pub const MAX_LEVELS: usize = u16::MAX as usize;
+const SEARCH_GROUP: usize = 8;
 
 /// A borrowed column. Numbers mark missing values with NaN, category codes with 0.
 #[derive(Clone, Debug)]
@@ -118,11 +120,30 @@ impl Binning {
 }
 
 fn search_cuts<T: Copy + Into<f64>>(cuts: &[f64], values: &ArrayView1<T>, bins: &mut [u8]) {
-    for (bin, &value) in bins.iter_mut().zip(values) {
-        let value: f64 = value.into();
-        let rank = cuts.partition_point(|&cut| cut < value) as u8;
-        *bin = if value.is_nan() { 0 } else { rank + 1 };
+    let n_grouped = values.len() / SEARCH_GROUP * SEARCH_GROUP;
+    for (group, bins) in bins[..n_grouped].as_chunks_mut().0.iter_mut().enumerate() {
+        let value = |index| values[group * SEARCH_GROUP + index].into();
+        *bins = search_group::<SEARCH_GROUP>(cuts, std::array::from_fn(value));
     }
+    for row in n_grouped..values.len() {
+        [bins[row]] = search_group(cuts, [values[row].into()]);
+    }
+}
+
+/// Binary searches in step, so that each one's wait for a cut overlaps the others'.
+#[inline(always)]
+fn search_group<const N: usize>(cuts: &[f64], values: [f64; N]) -> [u8; N] {
+    // Invariant: a value has from `rank` to `rank + range - 1` cuts below it.
+    let (mut ranks, mut range) = ([0; N], cuts.len() + 1);
+    while range > 1 {
+        let half = range / 2;
+        let probes = &cuts[half - 1..];
+        for (rank, value) in ranks.iter_mut().zip(values) {
+            *rank = select_unpredictable(probes[*rank] < value, *rank + half, *rank);
+        }
+        range -= half;
+    }
+    std::array::from_fn(|index| ranks[index] as u8 + u8::from(!values[index].is_nan()))
 }
 
 /// Flips a float's bits so that integer order is numeric order. It is its own inverse.

@@ -3,6 +3,7 @@
 use fearless_simd::{Simd, dispatch};
 use groves_runtime::{Cancelled, Control, Stream};
 
+use crate::accumulate::Batch;
 use crate::categories::{LevelSearch, Spread};
 use crate::histogram::{Histogram, Sums};
 use crate::nodes::{Branch, Node, build_tree};
@@ -53,6 +54,7 @@ pub(crate) struct Grower<'a> {
     scratch: Vec<u32>,
     nodes: Vec<Node>,
     spare_histograms: Vec<Histogram>,
+    batch: Batch,
     level_search: LevelSearch,
 }
 
@@ -76,6 +78,7 @@ impl<'a> Grower<'a> {
             scratch: vec![0; n_rows],
             nodes: Vec::new(),
             spare_histograms: Vec::new(),
+            batch: Batch::new(),
             level_search: LevelSearch::default(),
         }
     }
@@ -127,7 +130,7 @@ impl<'a> Grower<'a> {
             // The smaller child is pushed last, which keeps at most log2(n) histograms alive.
             if large_splits {
                 self.problem
-                    .row_major
+                    .histograms
                     .subtract(simd, &mut histogram, &small_histogram);
                 pending.push((large, histogram));
             } else {
@@ -148,16 +151,17 @@ impl<'a> Grower<'a> {
 
     #[inline(always)]
     fn histogram_of<S: Simd>(&mut self, simd: S, node: usize) -> Histogram {
-        let row_major = &self.problem.row_major;
+        let histograms = &self.problem.histograms;
         let mut histogram = self
             .spare_histograms
             .pop()
-            .unwrap_or_else(|| row_major.new_histogram());
-        row_major.fill(
+            .unwrap_or_else(|| histograms.new_histogram());
+        histograms.fill(
             simd,
             &mut histogram,
             &self.rows[self.nodes[node].rows.clone()],
             &self.row_sums,
+            &mut self.batch,
         );
         histogram
     }
@@ -238,7 +242,7 @@ impl<'a> Grower<'a> {
         self.best_partition(node, histogram, to_beat, request.banned)
             .or_else(|| {
                 let (feature, threshold) = threshold?;
-                let layout = self.problem.row_major.layouts[feature];
+                let layout = self.problem.histograms.layouts[feature];
                 let (test, left) = threshold.resolve(scorer, &histogram[feature], layout);
                 Some((
                     Branch {
@@ -263,7 +267,7 @@ impl<'a> Grower<'a> {
         stream: &mut Stream,
     ) -> Option<(usize, Threshold)> {
         let features = &self.problem.ordered_features;
-        let layouts = &self.problem.row_major.layouts;
+        let layouts = &self.problem.histograms.layouts;
         let (thinning, max_handicap) = if request.shape.style.jitter {
             (Thinning::Offset(stream.next_u64() as u8), MAX_HANDICAP)
         } else {
@@ -327,7 +331,7 @@ impl<'a> Grower<'a> {
                     .read_rows(codes, n_bins, rows, &self.row_sums),
                 None => self.level_search.read_histogram(
                     &histogram[feature],
-                    problem.row_major.layouts[feature],
+                    problem.histograms.layouts[feature],
                     spread,
                 ),
             }

@@ -1,22 +1,18 @@
-//! Per-bin sums of a node's rows: the loop in which training spends its time.
+//! Per-bin sums of a node's rows.
 //!
 //! A bin's weight and weighted target are integers packed into one word. One addition updates
 //! both, sums do not depend on their order, and a parent minus one child is exactly the other.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{i32x16, prelude::*};
-use rayon::prelude::*;
 use std::ops::{Add, AddAssign, Sub};
 
+use crate::accumulate::{Batch, RowMajor};
 use crate::binning::Binning;
 use crate::table::Table;
 
 /// Thresholds that the split scan scores at once.
 pub(crate) const LANES: usize = 16;
-/// Features filled in one pass. Their histograms take half of a 32 KiB first-level cache.
-const FEATURE_BLOCK: usize = 8;
-/// Bytes of a batch of rows, which stays cached while each feature block passes over it.
-const BATCH_BYTES: usize = 1 << 18;
 
 /// Weighted target in the high half, weight in the low half. Neither sum leaves an `i32`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -127,6 +123,11 @@ impl FeatureHistogram {
     };
 
     #[inline]
+    pub fn add(&mut self, position: u8, sums: Sums) {
+        self.bins[usize::from(position)] += sums;
+    }
+
+    #[inline]
     pub fn steps(&self, layout: Layout) -> &[Step] {
         &self.bins.as_chunks().0[..layout.steps]
     }
@@ -170,33 +171,19 @@ impl FeatureHistogram {
 
 pub(crate) type Histogram = Box<[FeatureHistogram]>;
 
-/// The table by row, as histogram positions: a row's features then share a cache line.
-pub(crate) struct RowMajor {
+/// Makes the histograms of one table's nodes.
+pub(crate) struct Histograms {
     pub layouts: Vec<Layout>,
-    positions: Vec<u8>,
+    row_major: RowMajor,
 }
 
-impl RowMajor {
+impl Histograms {
     pub fn new(table: &Table) -> Self {
-        const TILE_ROWS: usize = 512;
         let layouts: Vec<Layout> = table.binnings().iter().map(Layout::new).collect();
-        let lookups: Vec<[u8; 256]> = (layouts.iter())
-            .map(|layout| std::array::from_fn(|bin| layout.position(bin) as u8))
-            .collect();
-        let width = layouts.len();
-        let mut positions = vec![0; table.n_rows() * width];
-        positions
-            .par_chunks_mut(TILE_ROWS * width)
-            .enumerate()
-            .for_each(|(tile, output)| {
-                for (feature, lookup) in lookups.iter().enumerate() {
-                    let bins = &table.bins().narrow(feature)[tile * TILE_ROWS..];
-                    for (row, &bin) in output.chunks_exact_mut(width).zip(bins) {
-                        row[feature] = lookup[usize::from(bin)];
-                    }
-                }
-            });
-        Self { layouts, positions }
+        Self {
+            row_major: RowMajor::new(table, &layouts),
+            layouts,
+        }
     }
 
     pub fn new_histogram(&self) -> Histogram {
@@ -211,11 +198,12 @@ impl RowMajor {
         histogram: &mut [FeatureHistogram],
         rows: &[u32],
         row_sums: &[Sums],
+        batch: &mut Batch,
     ) {
         for (feature, &layout) in histogram.iter_mut().zip(&self.layouts) {
             feature.steps_mut(layout).fill([Sums(0); LANES]);
         }
-        self.accumulate(histogram, rows, row_sums);
+        self.row_major.accumulate(histogram, rows, row_sums, batch);
         for (feature, &layout) in histogram.iter_mut().zip(&self.layouts) {
             let mut running = [i32x16::splat(simd, 0); 2];
             for step in feature.steps_mut(layout) {
@@ -238,46 +226,6 @@ impl RowMajor {
             for (parent, child) in parent.steps_mut(layout).iter_mut().zip(child.steps(layout)) {
                 let (whole, part) = (load(simd, parent), load(simd, child));
                 store([whole[0] - part[0], whole[1] - part[1]], parent);
-            }
-        }
-    }
-
-    // Kept out of the vectorised callers: scalar additions beat gathers and scatters here.
-    #[inline(never)]
-    fn accumulate(&self, histogram: &mut [FeatureHistogram], rows: &[u32], row_sums: &[Sums]) {
-        let batch_rows = (BATCH_BYTES / self.layouts.len()).clamp(512, 2048);
-        for rows in rows.chunks(batch_rows) {
-            for (index, block) in histogram.chunks_mut(FEATURE_BLOCK).enumerate() {
-                let add_rows = match block.len() {
-                    1 => Self::add_rows::<1>,
-                    2 => Self::add_rows::<2>,
-                    3 => Self::add_rows::<3>,
-                    4 => Self::add_rows::<4>,
-                    5 => Self::add_rows::<5>,
-                    6 => Self::add_rows::<6>,
-                    7 => Self::add_rows::<7>,
-                    _ => Self::add_rows::<FEATURE_BLOCK>,
-                };
-                add_rows(self, block, index * FEATURE_BLOCK, rows, row_sums);
-            }
-        }
-    }
-
-    fn add_rows<const WIDTH: usize>(
-        &self,
-        block: &mut [FeatureHistogram],
-        first_feature: usize,
-        rows: &[u32],
-        row_sums: &[Sums],
-    ) {
-        let block = &mut block[..WIDTH];
-        let width = self.layouts.len();
-        let positions = &self.positions[first_feature..];
-        for &row in rows {
-            let sums = row_sums[row as usize];
-            let positions = &positions[row as usize * width..][..WIDTH];
-            for (feature, &position) in block.iter_mut().zip(positions) {
-                feature.bins[usize::from(position)] += sums;
             }
         }
     }

@@ -3,6 +3,7 @@
 //! Columns are cut into a [`Table`] of bins. A [`Problem`] adds the target, a [`Bag`] backfits
 //! [`Grove`]s to it layer by layer, and an [`Ensemble`] averages them.
 
+mod accumulate;
 mod backfit;
 mod binning;
 mod categories;

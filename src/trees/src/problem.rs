@@ -4,7 +4,7 @@ use fearless_simd::Level;
 use std::sync::Arc;
 
 use crate::error::{Error, require};
-use crate::histogram::RowMajor;
+use crate::histogram::Histograms;
 use crate::table::Table;
 
 /// Keeps the 31 bits of a histogram sum at least 16 times finer than the mean residual.
@@ -12,7 +12,7 @@ pub const MAX_ROWS: usize = 50_000_000;
 
 pub struct Problem {
     pub(crate) table: Arc<Table>,
-    pub(crate) row_major: RowMajor,
+    pub(crate) histograms: Histograms,
     /// Best standardised: residuals are single precision.
     pub(crate) target: Vec<f32>,
     /// None if all rows weigh the same.
@@ -59,7 +59,7 @@ impl Problem {
         let (ordered_features, categorical_features) =
             (0..n_features).partition(|&feature| table.binnings()[feature].is_ordered());
         Ok(Self {
-            row_major: RowMajor::new(&table),
+            histograms: Histograms::new(&table),
             table,
             target,
             weights,

@@ -42,11 +42,17 @@ impl Bins {
     /// Bins `columns` on this thread.
     pub fn encode(binnings: &[Binning], columns: &[Column], n_rows: usize) -> Result<Self, Error> {
         let mut bins = Self::new(n_rows);
-        for (((narrow, wide), binning), column) in
-            bins.add_columns(binnings).zip(binnings).zip(columns)
-        {
-            binning.apply(column, narrow, wide)?;
+        let mut outputs: Vec<_> = bins.add_columns(binnings).collect();
+        // A few rows at a time, so that the lines of a row-major matrix are read only once.
+        for start in (0..n_rows).step_by(ROW_BLOCK) {
+            let rows = start..n_rows.min(start + ROW_BLOCK);
+            for (((narrow, wide), binning), column) in outputs.iter_mut().zip(binnings).zip(columns)
+            {
+                let wide = wide.get_mut(start..).unwrap_or_default();
+                binning.apply(&column.rows(rows.clone()), &mut narrow[start..], wide)?;
+            }
         }
+        drop(outputs);
         Ok(bins)
     }
 

@@ -1,0 +1,138 @@
+//! Adds rows to histograms: the loop in which training spends its time.
+//!
+//! A node's rows are scattered over the table. A batch of them is first gathered, by a short loop
+//! whose cache misses overlap, and then added eight features at a time from consecutive memory.
+
+use rayon::prelude::*;
+
+use crate::histogram::{FeatureHistogram, Layout, Sums};
+use crate::table::Table;
+
+/// Features filled in one pass. Their histograms take half of a 32 KiB first-level cache.
+const WORD_FEATURES: usize = 8;
+/// A panel's row fills a cache line, and its histograms stay in the second-level cache.
+const PANEL_WORDS: usize = 8;
+const PANEL_FEATURES: usize = PANEL_WORDS * WORD_FEATURES;
+const BATCH_ROWS: usize = 2048;
+/// The extra line keeps a row's words out of each other's cache sets.
+const BATCH_STRIDE: usize = BATCH_ROWS + 8;
+
+/// The histogram positions of one row in eight features.
+type Word = [u8; WORD_FEATURES];
+
+/// The table by row, in panels of up to 64 features.
+pub(crate) struct RowMajor {
+    panels: Vec<Vec<Word>>,
+}
+
+/// One thread's gathered rows.
+pub(crate) struct Batch {
+    words: Box<[[Word; BATCH_STRIDE]]>,
+    sums: Box<[Sums]>,
+}
+
+impl Batch {
+    pub fn new() -> Self {
+        Self {
+            words: vec![[Word::default(); BATCH_STRIDE]; PANEL_WORDS].into(),
+            sums: vec![Sums::default(); BATCH_ROWS].into(),
+        }
+    }
+
+    fn gather<const WORDS: usize>(&mut self, panel: &[Word], rows: &[u32], row_sums: &[Sums]) {
+        let (panel, words) = (panel.as_chunks::<WORDS>().0, &mut self.words[..WORDS]);
+        for ((index, sums), &row) in (0..BATCH_ROWS).zip(&mut self.sums).zip(rows) {
+            *sums = row_sums[row as usize];
+            for (words, &word) in words.iter_mut().zip(&panel[row as usize]) {
+                words[index] = word;
+            }
+        }
+    }
+}
+
+/// Picks the instance of a function for a constant from 1 to 8, whose loops are then unrolled.
+macro_rules! unrolled {
+    ($($function:ident)::+, $count:expr) => {
+        match $count {
+            1 => $($function)::+::<1>,
+            2 => $($function)::+::<2>,
+            3 => $($function)::+::<3>,
+            4 => $($function)::+::<4>,
+            5 => $($function)::+::<5>,
+            6 => $($function)::+::<6>,
+            7 => $($function)::+::<7>,
+            _ => $($function)::+::<8>,
+        }
+    };
+}
+
+impl RowMajor {
+    pub fn new(table: &Table, layouts: &[Layout]) -> Self {
+        let panels = layouts
+            .chunks(PANEL_FEATURES)
+            .zip((0..).step_by(PANEL_FEATURES));
+        Self {
+            panels: panels
+                .map(|(layouts, first)| transpose(table, layouts, first))
+                .collect(),
+        }
+    }
+
+    // Kept out of the vectorised callers: scalar additions beat gathers and scatters here.
+    #[inline(never)]
+    pub fn accumulate(
+        &self,
+        histogram: &mut [FeatureHistogram],
+        rows: &[u32],
+        row_sums: &[Sums],
+        batch: &mut Batch,
+    ) {
+        for (features, panel) in histogram.chunks_mut(PANEL_FEATURES).zip(&self.panels) {
+            let gather = unrolled!(Batch::gather, features.len().div_ceil(WORD_FEATURES));
+            for rows in rows.chunks(BATCH_ROWS) {
+                gather(batch, panel, rows, row_sums);
+                for (features, words) in features.chunks_mut(WORD_FEATURES).zip(&batch.words) {
+                    unrolled!(add_words, features.len())(
+                        features,
+                        &words[..rows.len()],
+                        &batch.sums,
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn add_words<const WIDTH: usize>(features: &mut [FeatureHistogram], words: &[Word], sums: &[Sums]) {
+    let features = &mut features[..WIDTH];
+    for (&word, &sums) in words.iter().zip(sums) {
+        // Shifts leave the load ports to the histograms.
+        let mut positions = u64::from_le_bytes(word);
+        for feature in features.iter_mut() {
+            feature.add(positions as u8, sums);
+            positions >>= 8;
+        }
+    }
+}
+
+fn transpose(table: &Table, layouts: &[Layout], first_feature: usize) -> Vec<Word> {
+    const TILE_ROWS: usize = 512;
+    let lookups: Vec<[u8; 256]> = (layouts.iter())
+        .map(|layout| std::array::from_fn(|bin| layout.position(bin) as u8))
+        .collect();
+    let n_words = layouts.len().div_ceil(WORD_FEATURES);
+    let mut panel = vec![Word::default(); table.n_rows() * n_words];
+    let tiles = panel.par_chunks_mut(TILE_ROWS * n_words).enumerate();
+    tiles.for_each(|(tile, words)| {
+        for (feature, lookup) in lookups.iter().enumerate() {
+            let bins = &table.bins().narrow(first_feature + feature)[tile * TILE_ROWS..];
+            let rows = words
+                .as_flattened_mut()
+                .chunks_exact_mut(n_words * WORD_FEATURES);
+            for (row, &bin) in rows.zip(bins) {
+                row[feature] = lookup[usize::from(bin)];
+            }
+        }
+    });
+    panel
+}
