@@ -15,7 +15,11 @@ from groves.trees.settings import Settings
 
 N_FOLDS = 5
 _MIN_BAGS = 4
+# With fewer, two pilots that blunder on the same row sway the whole estimate.
+_PILOTS_PER_FOLD = 4
+# Standard errors added to an estimate before it is ranked.
 _CAUTION = 2
+_CAPPED_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -33,31 +37,9 @@ class Error:
 
     bias: float
     variance: float
-    # The standard error of `bias` that comes from having only a few pilots.
-    noise: float
-
-    @classmethod
-    def measure(cls, folds: list[Fold], predictions: list[Floats]) -> "Error":
-        """`predictions` has, for each fold, one row per pilot."""
-        bias = variance = noise = total_weight = 0.0
-        for fold, predicted in zip(folds, predictions, strict=True):
-            weights = (
-                np.ones(predicted.shape[1]) if fold.rows.weights is None else fold.rows.weights
-            )
-            spread = predicted.var(axis=0, ddof=min(1, fold.n_bags - 1))
-            errors = (predicted.mean(axis=0) - fold.rows.target) ** 2
-            bias += float((weights * (errors - spread / fold.n_bags)).sum())
-            variance += float((weights * spread).sum())
-            noise += 4 * float((weights**2 * errors * spread).sum()) / fold.n_bags
-            total_weight += float(weights.sum())
-        return cls(*(total / total_weight for total in (max(bias, 0), variance, math.sqrt(noise))))
 
     def rmse(self, n_bags: int) -> float:
         return math.sqrt(self.bias + self.variance / n_bags)
-
-    def cautious_rmse(self, n_bags: int) -> float:
-        """What settings are ranked by: the least of many noisy estimates is mostly a lucky one."""
-        return math.sqrt(self.bias + _CAUTION * self.noise + self.variance / n_bags)
 
     def bags_needed(self, tolerance: float, max_bags: int) -> int:
         """The fewest bags, in fours, whose RMSE is within `tolerance` of infinitely many."""
@@ -65,6 +47,50 @@ class Error:
         if self.variance > allowance * max_bags:
             return max_bags
         return max(_MIN_BAGS, 4 * math.ceil(self.variance / allowance / 4) if allowance else 0)
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Per held-out row: the pilots' mean's squared error, their variance, and their number."""
+
+    errors: Floats
+    spreads: Floats
+    n_pilots: Floats
+    # These sum to 1.
+    weights: Floats
+
+    @classmethod
+    def measure(cls, folds: list[Fold], predictions: list[Floats]) -> "Losses":
+        """`predictions` has, for each fold, one row per pilot."""
+        parts = []
+        for fold, predicted in zip(folds, predictions, strict=True):
+            ones = np.ones(predicted.shape[1])
+            errors = (predicted.mean(axis=0) - fold.rows.target) ** 2
+            spreads = predicted.var(axis=0, ddof=min(1, fold.n_bags - 1))
+            weights = ones if fold.rows.weights is None else fold.rows.weights
+            parts.append((errors, spreads, ones * fold.n_bags, weights))
+        errors, spreads, n_pilots, weights = map(np.concatenate, zip(*parts, strict=True))
+        return cls(errors, spreads, n_pilots, weights / weights.sum())
+
+    def error(self) -> Error:
+        return self._error(self.weights)
+
+    def cautious_error(self) -> Error:
+        """What settings are ranked by: the least of many noisy estimates is mostly a lucky one.
+
+        The few worst rows are capped, and the noise from having few pilots counts against a cell.
+        """
+        sizes = self.weights * (self.errors + self.spreads)
+        rank = 1 + min(_CAPPED_ROWS, len(sizes) // 200)
+        cap = np.partition(sizes, -rank)[-rank]
+        weights = self.weights * np.divide(cap, sizes, out=np.ones_like(sizes), where=sizes > cap)
+        noise = 2 * math.sqrt(np.sum(weights**2 * self.errors * self.spreads / self.n_pilots))
+        error = self._error(weights)
+        return Error(error.bias + _CAUTION * noise, error.variance)
+
+    def _error(self, weights: Floats) -> Error:
+        bias = np.sum(weights * (self.errors - self.spreads / self.n_pilots))
+        return Error(max(float(bias), 0.0), float(np.sum(weights * self.spreads)))
 
 
 def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: int) -> list[Fold]:
@@ -77,7 +103,8 @@ def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: in
         return [Fold(evaluation, NO_ROWS, n_bags or n_pilots)]
     if n_rows < N_FOLDS:
         return []
-    n_folds = min(N_FOLDS, math.ceil(effort.held_out_rows * N_FOLDS / n_rows))
+    wanted = math.ceil(effort.held_out_rows * N_FOLDS / n_rows)
+    n_folds = max(1, min(N_FOLDS, wanted, n_pilots // _PILOTS_PER_FOLD))
     shuffled = np.random.default_rng(seed).permutation(np.arange(n_rows, dtype=np.uint32))
     held_out = [np.sort(part) for part in np.array_split(shuffled, N_FOLDS)[:n_folds]]
     return [Fold(rows.take(part), part, max(2, round(n_pilots / n_folds))) for part in held_out]

@@ -1,8 +1,10 @@
 """Chooses α, N, the shrinkage and the bag count from the held-out errors of pilot bags."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from groves._core import Grove, Problem, predict_groves
 from groves.progress import Report
 from groves.trees.engine import Bag, Recipe
 from groves.trees.grid import leaf_fraction_ladder, tree_count_ladder
-from groves.trees.pilots import Error, Fold
+from groves.trees.pilots import Fold, Losses
 from groves.trees.settings import Settings
 
 # Where the automatic search starts, and the factors by which it moves.
@@ -21,22 +23,19 @@ _AUTO_SWEEPS = 2
 _PATIENCE, _MIN_LAYERS = 2, 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     recipe: Recipe
-    error: Error
     n_bags: int
     rmse: float
+    cautious_rmse: float
     # The pilots, where they saw every training row and so can join the model.
     groves: tuple[Grove, ...]
 
     @property
-    def rank(self) -> float:
-        return self.error.cautious_rmse(self.n_bags)
-
-    @property
-    def cost(self) -> int:
-        return self.recipe.tree_counts[-1] << len(self.recipe.leaf_fractions)
+    def log2_cost(self) -> float:
+        """Each layer about doubles the leaves."""
+        return math.log2(self.recipe.tree_counts[-1]) + len(self.recipe.leaf_fractions)
 
 
 def first_recipes(settings: Settings, n_rows: int) -> list[Recipe]:
@@ -97,13 +96,25 @@ class Search:
         self._walk(first_recipes(self.settings, self.n_rows))
         if self.settings.training == "auto" and self.settings.tree_counts is None:
             self._vary_tree_count()
-        # Errors within the tolerance are level, and then the cheapest grove wins.
-        enough = self._best().rank * (1 + self.settings.effort.tolerance)
-        level = (cell for cell in self.cells if cell.rank <= enough)
-        return min(level, key=lambda cell: (cell.cost, cell.rank))
+        return self._best()
 
     def _best(self) -> Cell:
-        return min(self.cells, key=lambda cell: cell.rank)
+        """Each doubling of the cost has to lower the error by the tolerance."""
+        price = 1 + self.settings.effort.tolerance
+        errors = self._steadied_errors()
+        return min(errors, key=lambda cell: errors[cell] * price**cell.log2_cost)
+
+    def _steadied_errors(self) -> dict[Cell, float]:
+        """Errors are noisy and rise slowly past the best α, so each is pooled with the next."""
+        errors = {cell: cell.cautious_rmse for cell in self.cells}
+        if self.settings.leaf_fractions is None:
+            paths = defaultdict(list)
+            for cell in self.cells:
+                paths[cell.recipe.tree_counts[-1], cell.recipe.shrinkage].append(cell)
+            for path in paths.values():
+                for cell, deeper in pairwise(path):
+                    errors[cell] = errors[deeper] = (cell.cautious_rmse + deeper.cautious_rmse) / 2
+        return errors
 
     def _vary_tree_count(self) -> None:
         """Halves and doubles N from the best cell, for as long as that finds a better one."""
@@ -120,9 +131,11 @@ class Search:
             if not counts:
                 return
             tried.update(counts)
-            reach = layers[: len(best.leaf_fractions) + 1]
+            # Fewer trees have to be larger.
+            depths = [len(best.leaf_fractions) + 1 + (count < n_trees) for count in counts]
             self._walk(
-                replace(best, tree_counts=(count,), leaf_fractions=reach) for count in counts
+                replace(best, tree_counts=(count,), leaf_fractions=layers[:depth])
+                for count, depth in zip(counts, depths, strict=True)
             )
 
     def _walk(self, recipes: Iterable[Recipe]) -> None:
@@ -139,12 +152,18 @@ class Search:
             ]
             grown = iter(self.problem.train(bags, self.n_threads, self._keep_reporting))
             paths = {path: list(islice(grown, len(self._pilots))) for path in paths}
-            for path, groves in list(paths.items()):
+            for path, groves in paths.items():
                 cells = self._score(path, layer, groves)
                 self.cells += cells
-                histories[path] += [min(cell.rank for cell in cells)] if cells else []
-                if layer + 1 == len(path.leaf_fractions) or self._has_stalled(histories[path]):
-                    del paths[path]
+                histories[path].append(
+                    min((cell.cautious_rmse for cell in cells), default=math.inf)
+                )
+            paths = {
+                path: groves
+                for path, groves in paths.items()
+                if layer + 1 < len(path.leaf_fractions)
+                and not self._has_stalled(histories[path], histories.values())
+            }
             layer += 1
 
     def _keep_reporting(self, _: int) -> None:
@@ -164,10 +183,12 @@ class Search:
             for index, (fold, start) in enumerate(zip(self._pilots, starts, strict=True))
         ]
 
-    def _has_stalled(self, history: list[float]) -> bool:
+    def _has_stalled(self, history: list[float], rivals: Iterable[list[float]]) -> bool:
+        """Whether a path's last layers fail to beat what any path reached before them."""
         if self.settings.leaf_fractions is not None or len(history) < _MIN_LAYERS:
             return False
-        earlier, recent = min(history[:-_PATIENCE]), min(history[-_PATIENCE:])
+        earlier = min(min(rival[: len(history) - _PATIENCE]) for rival in rivals)
+        recent = min(history[-_PATIENCE:])
         return recent >= earlier * (1 - self.settings.effort.tolerance)
 
     def _score(self, path: Recipe, layer: int, groves: list[list[Grove]]) -> list[Cell]:
@@ -189,10 +210,13 @@ class Search:
         by_fold = [
             np.array(list(islice(predicted, fold.n_bags)), np.float64) for fold in self.folds
         ]
-        error = Error.measure(self.folds, by_fold)
-        effort = self.settings.effort
+        losses = Losses.measure(self.folds, by_fold)
+        error, effort = losses.error(), self.settings.effort
         n_bags = self.settings.n_bags or error.bags_needed(
             effort.tolerance, effort.max_bags(self.n_rows)
         )
         saw_every_row = len(self.folds[0].held_out) == 0
-        return Cell(recipe, error, n_bags, error.rmse(n_bags), groves if saw_every_row else ())
+        cautious_rmse = losses.cautious_error().rmse(n_bags)
+        return Cell(
+            recipe, n_bags, error.rmse(n_bags), cautious_rmse, groves if saw_every_row else ()
+        )

@@ -17,7 +17,7 @@ _Number = TypeVar("_Number", int, float)
 
 @dataclass(frozen=True)
 class Effort:
-    # The share of RMSE that may be given up, once to fewer bags and once to smaller groves.
+    # The share of RMSE that may be given up to fewer bags, and to each halving of a grove's size.
     tolerance: float
     # Bags cost time in proportion to the rows, so their cap is this many rows, within `bag_caps`.
     bagged_rows: int
