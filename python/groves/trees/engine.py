@@ -22,7 +22,7 @@ class Recipe:
     leaf_fractions: tuple[float, ...]
     tree_counts: tuple[int, ...]
     shrinkage: float = 0.0
-    jitter: bool = False
+    jitter: str = "none"
     max_sweeps: int = UNTIL_CONVERGED
     bootstrap: bool = True
 

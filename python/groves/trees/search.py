@@ -19,6 +19,8 @@ from groves.trees.settings import Settings
 _FIRST_TREE_COUNT, _TREE_COUNT_STEP, _MIN_TREE_COUNT = 16, 2, 4
 _SHRINKAGES = (8.0, 1.0, 64.0)
 _AUTO_SWEEPS = 2
+# Data noisy enough to want this shrinkage also gains from trying only a few thresholds.
+_COARSE_SHRINKAGE = 4
 # A path ends after this many layers without a gain, but not before trees can hold an interaction.
 _PATIENCE, _MIN_LAYERS = 2, 4
 
@@ -42,15 +44,15 @@ def first_recipes(settings: Settings, n_rows: int) -> list[Recipe]:
     """The paths that the search walks first; each leads to the deepest layer allowed."""
     layers = leaf_fraction_ladder(n_rows, settings.leaf_fractions)
     if settings.training == "auto":
-        style = Recipe(
-            mode="layered",
-            leaf_fractions=layers,
-            tree_counts=(),
-            jitter=True,
-            max_sweeps=_AUTO_SWEEPS,
-        )
         return [
-            replace(style, tree_counts=(n_trees,), shrinkage=shrinkage)
+            Recipe(
+                mode="layered",
+                leaf_fractions=layers,
+                tree_counts=(n_trees,),
+                shrinkage=shrinkage,
+                jitter="coarse" if shrinkage >= _COARSE_SHRINKAGE else "fine",
+                max_sweeps=_AUTO_SWEEPS,
+            )
             for shrinkage in settings.shrinkages or _SHRINKAGES
             for n_trees in settings.tree_counts or (_FIRST_TREE_COUNT,)
         ]

@@ -79,7 +79,7 @@ class Settings:
     def conflict_with(self, recipe: Recipe, forbidden: tuple[tuple[int, ...], ...]) -> str | None:
         """The first parameter that rules out groves made by `recipe`."""
         used = {
-            "training": ("auto" if recipe.jitter else recipe.mode, (self.training,)),
+            "training": (recipe.mode if recipe.jitter == "none" else "auto", (self.training,)),
             "n_trees": (recipe.tree_counts[-1], self.tree_counts),
             "leaf_fraction": (recipe.leaf_fractions[-1], self.leaf_fractions),
             "shrinkage": (recipe.shrinkage, self.shrinkages),

@@ -1,5 +1,5 @@
 use groves_runtime::map_in_order;
-use groves_trees::{Bag, Mode, Style};
+use groves_trees::{Bag, Jitter, Mode, Style};
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -15,7 +15,7 @@ struct BagArgument<'py> {
     index: u64,
     mode: String,
     shrinkage: f64,
-    jitter: bool,
+    jitter: String,
     max_sweeps: usize,
     bootstrap: bool,
     held_out: PyReadonlyArray1<'py, u32>,
@@ -38,13 +38,19 @@ impl BagArgument<'_> {
                 )));
             }
         };
+        let jitter = match self.jitter.as_str() {
+            "none" => Jitter::None,
+            "fine" => Jitter::Fine,
+            "coarse" => Jitter::Coarse,
+            other => return Err(PyValueError::new_err(format!("unknown jitter {other:?}"))),
+        };
         Ok(Bag {
             seed: self.seed,
             index: self.index,
             mode,
             style: Style {
                 shrinkage: self.shrinkage,
-                jitter: self.jitter,
+                jitter,
             },
             max_sweeps: self.max_sweeps,
             bootstrap: self.bootstrap,

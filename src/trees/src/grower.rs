@@ -10,7 +10,7 @@ use crate::nodes::{Branch, Node, build_tree};
 use crate::partition::partition;
 use crate::problem::Problem;
 use crate::sample::Sample;
-use crate::thresholds::{Scorer, Thinning, Threshold};
+use crate::thresholds::{Jitter, Scorer, Thinning, Threshold};
 use crate::tree::Tree;
 
 /// With jitter, a feature's score at a node loses a uniform share of up to this much.
@@ -21,8 +21,8 @@ const MAX_HANDICAP: f32 = 0.3;
 pub struct Style {
     /// How many draws' worth of weight pull a node's value towards its parent's.
     pub shrinkage: f64,
-    /// Whether each node thins its thresholds and handicaps its features at random.
-    pub jitter: bool,
+    /// Any jitter also handicaps features at random.
+    pub jitter: Jitter,
 }
 
 #[derive(Clone, Copy)]
@@ -268,10 +268,15 @@ impl<'a> Grower<'a> {
     ) -> Option<(usize, Threshold)> {
         let features = &self.problem.ordered_features;
         let layouts = &self.problem.histograms.layouts;
-        let (thinning, max_handicap) = if request.shape.style.jitter {
-            (Thinning::Offset(stream.next_u64() as u8), MAX_HANDICAP)
+        let jitter = request.shape.style.jitter;
+        let thinning = Thinning {
+            jitter,
+            offset: stream.next_u64() as u8,
+        };
+        let max_handicap = if jitter == Jitter::None {
+            0.0
         } else {
-            (Thinning::None, 0.0)
+            MAX_HANDICAP
         };
         // The first of equal scores wins, so a random start breaks ties between features.
         let start = stream.below(features.len());

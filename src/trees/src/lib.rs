@@ -30,5 +30,6 @@ pub use error::Error;
 pub use grower::Style;
 pub use problem::{MAX_ROWS, Problem};
 pub use table::Table;
+pub use thresholds::Jitter;
 pub use training::{Bag, Mode};
 pub use tree::Grove;

@@ -25,38 +25,44 @@ struct Candidates {
     lanes: u16,
 }
 
-/// Whether a node tries all thresholds, or 8 to 31 evenly spaced ones at a random offset.
+/// How many evenly spaced thresholds a node tries, from a random offset.
 ///
 /// Bags then cut a smooth effect in different places, and their mean is smooth too. The spacing
 /// follows the bins that the node spans, so deeper nodes still reach every threshold.
-#[derive(Clone, Copy)]
-pub(crate) enum Thinning {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Jitter {
+    /// All of them.
+    #[default]
     None,
-    Offset(u8),
+    /// 64 or more.
+    Fine,
+    /// 8 to 31.
+    Coarse,
+}
+
+/// One node's draw of a [`Jitter`].
+#[derive(Clone, Copy)]
+pub(crate) struct Thinning {
+    pub jitter: Jitter,
+    pub offset: u8,
 }
 
 impl Thinning {
     #[inline(always)]
     fn candidates<S: Simd>(self, simd: S, steps: &[Step]) -> Candidates {
-        let Self::Offset(offset) = self else {
-            return Candidates {
-                first: 0,
-                stride: 1,
-                lanes: u16::MAX,
-            };
-        };
         let occupied = Lanes::new(simd, &steps[steps.len() - 1]).weight.simd_gt(0);
         let span = occupied.to_bitmask().count_ones() as usize * steps.len();
-        let stride = (span / LANES).max(1);
-        let every_other_lane = 0x5555 << (offset % 2);
+        let (stride, lanes) = match self.jitter {
+            Jitter::None => (1, u16::MAX),
+            Jitter::Fine => (span / 64, u16::MAX),
+            Jitter::Coarse if span < WIDE_SPAN => (span / LANES, u16::MAX),
+            Jitter::Coarse => (span / LANES, 0x5555 << (self.offset % 2)),
+        };
+        let stride = stride.max(1);
         Candidates {
-            first: (usize::from(offset) * stride) >> 8,
+            first: (usize::from(self.offset) * stride) >> 8,
             stride,
-            lanes: if span >= WIDE_SPAN {
-                every_other_lane
-            } else {
-                u16::MAX
-            },
+            lanes,
         }
     }
 }

@@ -111,7 +111,7 @@ proptest! {
         n_rows in 1..700_usize,
         weighted: bool,
         bootstrap: bool,
-        jitter: bool,
+        jitter in any_jitter(),
         shrinkage in select(vec![0.0, 0.0, 0.5, 20.0]),
         leaf_fraction in select(vec![0.0, 0.02, 0.2]),
     ) {
@@ -120,7 +120,7 @@ proptest! {
             .map(|(bound, missing)| Feature::Numbers(random.numbers(bound, missing)));
         let problem = problem(&features, random.noise(), weighted.then(|| random.weights()));
         let sample = sample(&problem, bootstrap);
-        let tree = grow_on(&problem, &sample, leaf_fraction, style(shrinkage, jitter));
+        let tree = grow_on(&problem, &sample, leaf_fraction, Style { shrinkage, jitter });
 
         let nodes = sample_nodes(&tree, &problem, &sample);
         let (total_weight, _) = weight_and_mean(&problem, &sample, &nodes[0].rows);

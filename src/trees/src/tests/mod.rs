@@ -9,6 +9,7 @@ mod training;
 
 use fearless_simd::Level;
 use groves_runtime::{Control, Stream};
+use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed};
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use crate::route::leaf_of;
 use crate::sample::Sample;
 use crate::table::Bins;
 use crate::tree::{Test, Tree};
-use crate::{Bag, Binning, Column, Grove, Mode, Problem, Style, Table};
+use crate::{Bag, Binning, Column, Grove, Jitter, Mode, Problem, Style, Table};
 
 fn cases(cases: u32) -> Config {
     Config {
@@ -42,14 +43,12 @@ fn simd_levels() -> Vec<Level> {
     lower.into_iter().flatten().chain([best]).collect()
 }
 
-fn style(shrinkage: f64, jitter: bool) -> Style {
-    let mut style = Style::default();
-    (style.shrinkage, style.jitter) = (shrinkage, jitter);
-    style
+fn any_jitter() -> impl Strategy<Value = Jitter> {
+    proptest::sample::select(vec![Jitter::None, Jitter::Fine, Jitter::Coarse])
 }
 
 fn published() -> Style {
-    style(0.0, false)
+    Style::default()
 }
 
 /// An owned column.

@@ -25,11 +25,11 @@ fn any_bag() -> impl Strategy<Value = Bag> {
         select(&MODES),
         any::<bool>(),
         select(&[0.0, 3.0]),
-        any::<bool>(),
+        any_jitter(),
     )
         .prop_map(|(seed, mode, bootstrap, shrinkage, jitter)| Bag {
             bootstrap,
-            style: style(shrinkage, jitter),
+            style: Style { shrinkage, jitter },
             ..bag(seed, mode)
         })
 }
@@ -213,7 +213,7 @@ fn invalid_bags_are_refused() {
         |bag| bag.tree_counts = vec![0, 1],
         |bag| bag.tree_counts = vec![2, 2],
         |bag| bag.leaf_fractions = vec![f64::NAN],
-        |bag| bag.style = style(-1.0, false),
+        |bag| bag.style.shrinkage = -1.0,
         |bag| {
             bag.start = vec![Grove {
                 trees: vec![Tree::default(); 2].into(),
