@@ -55,22 +55,26 @@ def test_whole_number_labels_survive_pandas_making_them_floats(small):
     assert expected[0] > expected[1]
 
 
-def held_out_error(X, signal, noise):
-    """The distance from the truth of a default fit, trained on one half and scored on the other."""
+def held_out_error(X, signal, noise, **settings):
+    """The distance from the truth of a fit, trained on one half and scored on the other."""
     half = len(signal) // 2
     y = signal + noise * np.random.default_rng(1).normal(size=len(signal))
-    model = AdditiveGrovesRegressor(random_state=0).fit(X[:half], y[:half])
+    model = AdditiveGrovesRegressor(random_state=0, **settings).fit(X[:half], y[:half])
     return np.sqrt(np.mean((model.predict(X[half:]) - signal[half:]) ** 2))
 
 
-@pytest.mark.parametrize("n_levels", [100, 500, 10**12], ids=["100", "500", "identifier"])
-def test_a_column_of_meaningless_labels_does_no_harm(n_levels):
+@pytest.mark.parametrize(
+    ("n_rows", "n_levels"), [(3000, 100), (3000, 500), (3000, 10**12), (400, 200), (400, 10**12)]
+)
+def test_a_column_of_meaningless_labels_does_no_harm(n_rows, n_levels):
     generator = np.random.default_rng(0)
-    x = generator.uniform(size=(3000, 2))
+    x = generator.uniform(size=(n_rows, 2))
     signal, frame = np.sin(5 * x[:, 0]) + x[:, 1], pl.DataFrame(x)
     labelled = frame.with_columns(c=generator.integers(n_levels, size=len(x)).astype(str))
+    fixed = {"n_trees": 8, "leaf_fraction": 0.2, "shrinkage": 8, "n_bags": 64}
+    with_labels, without = (held_out_error(X, signal, 0.5, **fixed) for X in (labelled, frame))
     # A change of seed moves the error by about a tenth; fitting the labels would double it.
-    assert held_out_error(labelled, signal, 0.5) < 1.25 * held_out_error(frame, signal, 0.5)
+    assert with_labels < 1.25 * without
 
 
 def test_a_thousand_levels_with_real_effects_are_learned():

@@ -24,7 +24,7 @@ _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "day": 86_400 * 10**9}
 _EXACT_INTEGERS = 2**53
 # In a column with more levels than this, a level seen once is treated as missing: nothing can be
 # learned of it, and an identifier column would otherwise fill the model with its labels.
-_MANY_LEVELS = 255
+_MANY_LEVELS = 32
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ use crate::tree::Test;
 const CHANCE_MARGIN: f64 = 2.0;
 /// Chance gain, in noise variances, that an ordered feature also gets undiscounted.
 const CHANCE_ALLOWANCE: f64 = 6.0;
+const FEW_ROWS_PER_LEVEL: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Level {
@@ -69,7 +70,15 @@ pub(crate) struct LevelSearch {
 }
 
 impl LevelSearch {
-    pub fn read_histogram(&mut self, histogram: &FeatureHistogram, layout: Layout, spread: Spread) {
+    /// Returns false if the levels have so few rows each that [`Self::read_rows`] must be used:
+    /// a histogram lacks the squared weights, which tell a repeated row from several.
+    pub fn read_histogram(
+        &mut self,
+        histogram: &FeatureHistogram,
+        layout: Layout,
+        spread: Spread,
+        n_rows: usize,
+    ) -> bool {
         self.levels.clear();
         let seen = histogram
             .bins_from(layout, 0, 0)
@@ -81,15 +90,22 @@ impl LevelSearch {
             noise_factor: spread.noise_factor.min(sums.weight().into()),
             key: 0.0,
         }));
+        n_rows >= FEW_ROWS_PER_LEVEL * self.levels.len()
     }
 
-    /// For features with too many levels for a histogram: the cost follows the rows, not the levels.
-    pub fn read_rows(&mut self, codes: &[u16], n_bins: usize, rows: &[u32], row_sums: &[Sums]) {
+    /// The cost follows the rows, not the levels.
+    pub fn read_rows(
+        &mut self,
+        code_of: impl Fn(usize) -> u16,
+        n_bins: usize,
+        rows: &[u32],
+        row_sums: &[Sums],
+    ) {
         self.by_code
             .resize(self.by_code.len().max(n_bins), Default::default());
         self.levels.clear();
         for &row in rows {
-            let (code, sums) = (codes[row as usize], row_sums[row as usize]);
+            let (code, sums) = (code_of(row as usize), row_sums[row as usize]);
             let (total, squared_weights) = &mut self.by_code[usize::from(code)];
             if total.weight() == 0 {
                 self.levels.push(Level {

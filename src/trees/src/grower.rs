@@ -330,15 +330,13 @@ impl<'a> Grower<'a> {
         {
             let spread = *spread.get_or_insert_with(|| Spread::new(rows, &self.row_sums, total));
             let n_bins = problem.table.binnings()[feature].n_bins();
-            match problem.table.bins().wide(feature) {
-                Some(codes) => self
-                    .level_search
-                    .read_rows(codes, n_bins, rows, &self.row_sums),
-                None => self.level_search.read_histogram(
-                    &histogram[feature],
-                    problem.histograms.layouts[feature],
-                    spread,
-                ),
+            let (bins, search) = (problem.table.bins(), &mut self.level_search);
+            let layout = problem.histograms.layouts[feature];
+            if let Some(codes) = bins.wide(feature) {
+                search.read_rows(|row| codes[row], n_bins, rows, &self.row_sums);
+            } else if !search.read_histogram(&histogram[feature], layout, spread, rows.len()) {
+                let codes = bins.narrow(feature);
+                search.read_rows(|row| codes[row].into(), n_bins, rows, &self.row_sums);
             }
             if let Some(partition) =
                 self.level_search
