@@ -47,3 +47,10 @@ def test_a_leaf_holds_the_weighted_mean(small):
     model = small(n_bags=16).fit(np.zeros((len(y), 1)), y, 1 + 2 * y)
     # Four standard errors of the mean of 16 bootstraps.
     assert_allclose(model.predict([[0]]), 0.75, atol=0.009)
+
+
+def test_a_muted_row_cannot_count_through_an_extreme_target(small, train):
+    X, y = train
+    is_junk = np.arange(len(y)) % 4 == 0
+    muted = small().fit(X, np.where(is_junk, 1e12, y), np.where(is_junk, 1e-30, 1))
+    assert_array_equal(muted.predict(X), small().fit(X, y, ~is_junk).predict(X))

@@ -9,14 +9,14 @@ from groves.causal import scores
 from groves.causal.copies import refuse_copies, require_variation
 from groves.causal.effect import CausalEffect
 from groves.causal.folds import split_rows
+from groves.causal.learners import cross_fit_groves
 from groves.data.schema import Schema
 from groves.data.study import read_study
 from groves.data.treatment import Level
 from groves.data.vectors import Floats, Scaling
 from groves.progress import Progress
-from groves.trees.engine import Rows
-from groves.trees.settings import EFFORTS, Settings
-from groves.trees.training import Run, predict_held_out
+from groves.trees.settings import EFFORTS
+from groves.trees.training import Run
 
 _MAX_FOLDS = 100
 _EXTREME_PROPENSITY = 0.01
@@ -63,7 +63,7 @@ def double_ml(
     arguments.choice("model", model, ("auto", "partially_linear"))
     arguments.choice("learner", learner, ("auto", "groves"))
     n_folds = arguments.whole_number("n_folds", n_folds, 2, _MAX_FOLDS)
-    settings = Settings(effort=EFFORTS[arguments.choice("effort", effort, EFFORTS)])
+    arguments.choice("effort", effort, EFFORTS)
     seed, n_threads = arguments.seed(random_state), arguments.thread_count(n_jobs)
 
     study = read_study(data, outcome, treatment, covariates, treated)
@@ -73,23 +73,29 @@ def double_ml(
     table = schema.bin(study.covariates, n_threads)
 
     def cross_fit(values: Floats, stream: int) -> Floats:
-        run, scaling = (
-            Run(arguments.derive_seed(seed, stream), n_threads, progress),
-            Scaling.fit(values),
-        )
-        return scaling.undo(
-            predict_held_out(Rows(table, scaling.apply(values)), folds, settings, run)
-        )
+        run = Run(arguments.derive_seed(seed, stream), n_threads, progress)
+        return cross_fit_groves(table, values, folds, EFFORTS[effort], run)
 
-    doses, has_arms = study.treatment.values, study.treatment.treated is not None
-    raw_doses = cross_fit(doses, 1)
+    # In standard units no square overflows.
+    dose_scaling, outcome_scaling = Scaling.fit(study.treatment.values), Scaling.fit(study.outcome)
+    doses, outcomes = (
+        dose_scaling.apply(study.treatment.values),
+        outcome_scaling.apply(study.outcome),
+    )
+    has_arms = study.treatment.treated is not None
+    raw_doses = dose_scaling.undo(cross_fit(doses, 1))
     # The score never divides by a propensity, so only impossible values need clipping.
     predicted_doses = np.clip(raw_doses, 0, 1) if has_arms else raw_doses
-    dose_residuals, dose_unit = _standard_residuals(doses, predicted_doses)
+    dose_residuals = doses - dose_scaling.apply(predicted_doses)
     require_variation(study, float(np.mean(dose_residuals**2)), suspect)
-    predicted_outcomes = cross_fit(study.outcome, 2)
-    outcome_residuals, outcome_unit = _standard_residuals(study.outcome, predicted_outcomes)
+
+    # E[y | x] = θ·E[d | x] + E[y − θ·d | x] for any θ. With θ near the truth, the treatment model's
+    # own noise cancels from the estimate instead of pulling it towards zero.
+    rough_effect = scores.rough_effect(outcomes, doses, dose_residuals)
+    net_outcomes = outcomes - rough_effect * doses
+    outcome_residuals = net_outcomes - cross_fit(net_outcomes, 2) + rough_effect * dose_residuals
     estimate, std_error = scores.partially_linear(outcome_residuals, dose_residuals).solve()
+    predicted_outcomes = outcome_scaling.undo(outcomes - outcome_residuals)
 
     fold_numbers = np.empty(table.n_rows, np.int64)
     for number, fold in enumerate(folds):
@@ -106,10 +112,10 @@ def double_ml(
     }
     if has_arms:
         predictions["raw_propensity"] = raw_doses
-        diagnostics |= _overlap(doses, raw_doses)
+        diagnostics |= _overlap(study.treatment.values, raw_doses)
     return CausalEffect(
-        estimate=estimate * outcome_unit / dose_unit,
-        std_error=std_error * outcome_unit / dose_unit,
+        estimate=estimate * outcome_scaling.scale / dose_scaling.scale,
+        std_error=std_error * outcome_scaling.scale / dose_scaling.scale,
         estimand="partially_linear",
         outcome=outcome,
         treatment=treatment,
@@ -120,12 +126,6 @@ def double_ml(
         diagnostics=diagnostics,
         predictions=pl.DataFrame(predictions),
     )
-
-
-def _standard_residuals(values: Floats, predicted: Floats) -> tuple[Floats, float]:
-    """Residuals in standard deviations, whose squares cannot overflow, and that unit."""
-    scaling = Scaling.fit(values)
-    return scaling.apply(values) - scaling.apply(predicted), scaling.scale
 
 
 def _overlap(arms: Floats, propensities: Floats) -> dict[str, int]:

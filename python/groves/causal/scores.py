@@ -25,3 +25,10 @@ class Score:
 def partially_linear(outcome_residuals: Floats, treatment_residuals: Floats) -> Score:
     """θ = Σv·w / Σv², for treatment residuals v and outcome residuals w."""
     return Score(treatment_residuals * outcome_residuals, treatment_residuals**2)
+
+
+def rough_effect(outcomes: Floats, doses: Floats, dose_residuals: Floats) -> float:
+    """A first θ that needs no model of the outcome: the residuals instrument the centred doses."""
+    # Σv·d and Σv² agree for a perfect treatment model. The floor guards against a poor one.
+    relevance = max(np.sum(dose_residuals * doses), np.sum(dose_residuals**2) / 2)
+    return float(np.sum(dose_residuals * outcomes) / relevance)

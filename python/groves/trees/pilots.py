@@ -15,6 +15,7 @@ from groves.trees.settings import Settings
 
 N_FOLDS = 5
 _MIN_BAGS = 4
+_MIN_HELD_OUT_ROWS = 500
 # With fewer, two pilots that blunder on the same row sway the whole estimate.
 _PILOTS_PER_FOLD = 4
 # Standard errors added to an estimate before it is ranked.
@@ -104,7 +105,8 @@ def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: in
     if n_rows < N_FOLDS:
         return []
     wanted = math.ceil(effort.held_out_rows * N_FOLDS / n_rows)
-    n_folds = max(1, min(N_FOLDS, wanted, n_pilots // _PILOTS_PER_FOLD))
+    needed = math.ceil(_MIN_HELD_OUT_ROWS * N_FOLDS / n_rows)
+    n_folds = min(N_FOLDS, wanted, max(needed, n_pilots // _PILOTS_PER_FOLD))
     shuffled = np.random.default_rng(seed).permutation(np.arange(n_rows, dtype=np.uint32))
     held_out = [np.sort(part) for part in np.array_split(shuffled, N_FOLDS)[:n_folds]]
     return [Fold(rows.take(part), part, max(2, round(n_pilots / n_folds))) for part in held_out]

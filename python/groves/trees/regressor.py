@@ -60,7 +60,7 @@ class AdditiveGrovesRegressor(RegressorMixin, Estimator):
         The values in use.
     error_surface_ : polars.DataFrame
         The held-out error of every setting tried.
-    n_features_in_, feature_names_in_, feature_kinds_
+    n_features_in_, feature_names_in_, categories_
         The columns seen in `fit`.
     """
 

@@ -1,7 +1,7 @@
 """Trains ensembles on binned rows: the search, then the bags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from groves._core import Grove, Problem, predict_groves
 from groves.data.vectors import Floats
 from groves.progress import Progress, progress_bar
 from groves.trees.engine import NO_ROWS, Bag, Recipe, Rows
+from groves.trees.grid import leaf_fraction_ladder
 from groves.trees.pilots import make_folds
 from groves.trees.search import Cell, Search, first_recipes
 from groves.trees.settings import Settings
@@ -41,15 +42,26 @@ def train(
 
 
 def predict_held_out(
-    rows: Rows, folds: Sequence[NDArray[np.uint32]], settings: Settings, run: Run
+    rows: Rows,
+    folds: Sequence[NDArray[np.uint32]],
+    settings: Settings,
+    run: Run,
+    extra_layers: int = 0,
 ) -> Floats:
-    """Predicts each fold with bags that never saw it. One search sets up all folds."""
+    """Predicts each fold with bags that never saw it. One search sets up all folds.
+
+    Trees are grown `extra_layers` past the size that the search chose.
+    """
     problem = rows.problem(settings.forbidden, run.n_threads)
     plan = _plan(problem, rows, settings, run, None)
+    ladder = leaf_fraction_ladder(rows.table.n_rows, None)
+    recipe = replace(
+        plan.recipe, leaf_fractions=ladder[: len(plan.recipe.leaf_fractions) + extra_layers]
+    )
     predictions = np.empty(rows.table.n_rows)
     for number, fold in enumerate(folds):
         indices = range(number * plan.n_bags, (number + 1) * plan.n_bags)
-        groves = grow_bags(problem, plan.recipe, indices, run, held_out=fold)
+        groves = grow_bags(problem, recipe, indices, run, held_out=fold)
         table = rows.table.take(fold)
         by_bag = predict_groves([(grove, table) for grove in groves], run.n_threads)
         predictions[fold] = np.mean(by_bag, axis=0, dtype=np.float64)
