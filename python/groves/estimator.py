@@ -55,9 +55,10 @@ class Estimator(BaseEstimator):
         return np.array(self._schema.names, dtype=object)
 
     @property
-    def feature_kinds_(self) -> dict[str, str]:
-        """How each column was read: as "numbers", "categories", "dates" and so on."""
-        return {feature.name: feature.kind for feature in self._schema.features}
+    def categories_(self) -> dict[str, tuple[str, ...]]:
+        """The known labels of each column that was read as categories."""
+        features = self._schema.features
+        return {one.name: one.levels for one in features if one.kind == "categories"}
 
     def __dir__(self) -> list[str]:
         """Lists a fitted attribute only when it has a value."""

@@ -15,11 +15,9 @@ from groves.estimator import load
 def run(options: Namespace) -> None:
     check_output(options.out, options.model, options.file)
     model = load(options.model).set_params(n_jobs=options.jobs)
-    kinds = model.feature_kinds_
-    text = [name for name, kind in kinds.items() if kind in ("categories", "nothing")]
     # A model fitted on an array has no names, and takes the file's columns in order.
-    named = hasattr(model, "feature_names_in_")
-    frame = read_file(options.file, list(kinds) if named else [], only=named, text=text)
+    names = list(getattr(model, "feature_names_in_", []))
+    frame = read_file(options.file, names, only=bool(names), labels=model.categories_)
     mean, spread = model.predict(frame, return_std=True)
     result = pl.DataFrame({"prediction": mean} | ({"std": spread} if options.std else {}))
     if options.out:

@@ -1,9 +1,11 @@
 """The type of a column of text cells. A column of numbers or dates never passes for categories."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-"]
-_NUMBER_LIKE = r"^[-+(]?[$€£]? ?\d[\d,. ']*([eE][-+]?\d+)? ?[%)$€£]?$"
+_NUMBER_LIKE = r"^[-−+(]?\p{Sc}?\s?-?\d[\d,.'\s]*([eE][-+]?\d+)?\s?[-%)\p{Sc}]?$"
 _DATE_LIKE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?$"
 )
@@ -34,7 +36,15 @@ def parse_column(column: pl.Series, decimal_comma: bool) -> pl.Series:
             f"Column {name!r} looks like numbers, but {len(odd):,} of its values are not plain "
             f"numbers, such as {odd[0]!r}. Correct or empty them."
         )
-    return column.alias(name)
+    return parse_labels(column.alias(name), ())
+
+
+def parse_labels(column: pl.Series, known: Collection[str]) -> pl.Series:
+    """Spaces around a label are dropped, unless it is `known` with them."""
+    cells = column.alias("")
+    stripped = cells.str.strip_chars().replace("", None)
+    is_known = cells.is_in(pl.Series(list(known), dtype=pl.String).implode())
+    return cells.zip_with(is_known, stripped).alias(column.name)
 
 
 def _numbers(cells: pl.Series) -> pl.Series | None:

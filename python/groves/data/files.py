@@ -4,13 +4,13 @@ import codecs
 import csv
 import logging
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import polars as pl
 
 from groves.atomic import FilePath
-from groves.data.cells import parse_column
+from groves.data.cells import parse_column, parse_labels
 from groves.data.columns import listing, require_columns
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -24,12 +24,12 @@ def read_file(
     *,
     only: bool = False,
     unwanted: Collection[str] = (),
-    text: Collection[str] = (),
+    labels: Mapping[str, Collection[str]] | None = None,
 ) -> pl.DataFrame:
     """A file's columns, without those `unwanted`, and with `only` just those in `names`.
 
     A header that differs from one of `names` only in letter case takes that name. Columns in
-    `text` stay text even if they look like numbers. A CSV file's empty rows are left out.
+    `labels` stay text even if they look like numbers. A CSV file's empty rows are left out.
     """
     source = Path(path).expanduser()
     # Opened here because polars would read a path as a pattern or an address.
@@ -52,7 +52,9 @@ def read_file(
     ]
     if separator is not None:
         kept = [
-            column if column.name in text else parse_column(column, separator != ",")
+            parse_labels(column, labels[column.name])
+            if labels and column.name in labels
+            else parse_column(column, separator != ",")
             for column in kept
         ]
     return pl.DataFrame(kept)
@@ -61,12 +63,15 @@ def read_file(
 def _read_cells(content: bytes, path: FilePath) -> tuple[pl.DataFrame, str]:
     """Every cell as text, and the separator."""
     content = content.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
-    header = content[:_HEADER_BYTES].partition(b"\n")[0].decode(errors="replace")
+    top = content[:_HEADER_BYTES].decode(errors="replace")
+    line_end = "\n" if "\n" in top else "\r"
     try:
-        separator = csv.Sniffer().sniff(header, ",;\t|").delimiter
+        separator = csv.Sniffer().sniff(top.partition(line_end)[0], ",;\t|").delimiter
     except csv.Error:
         separator = ","  # One column has none.
-    cells = pl.read_csv(content, separator=separator, has_header=False, infer_schema=False)
+    cells = pl.read_csv(
+        content, separator=separator, eol_char=line_end, has_header=False, infer_schema=False
+    )
     if cells.width > 1:
         filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
         cells, positions = cells.filter(filled), filled.arg_true()

@@ -1,0 +1,120 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import groves
+from groves.cli import main
+
+QUICK = "--n-trees 4 --leaf-fraction 0.1 --n-bags 4"
+EFFECT = "effect data.csv --outcome outcome --treatment treatment --effort fast"
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = groves.datasets.confounded(400, random_state=0)
+    frame = frame.with_columns(code=pl.Series(["007", "1", "x", "x"] * 100))
+    frame.write_csv("data.csv")
+    frame.write_parquet("data.parquet")
+    return frame
+
+
+@pytest.fixture
+def run(capsys):
+    def call(command, status=0):
+        assert main(shlex.split(command)) == status
+        output = capsys.readouterr()
+        return (
+            output.err if status else json.loads(output.out) if "--json" in command else output.out
+        )
+
+    return call
+
+
+@pytest.mark.parametrize("file", ["data.csv", "data.parquet"])
+def test_fit_and_predict_equal_the_python_calls(run, data, file):
+    model = groves.AdditiveGrovesRegressor(n_trees=4, leaf_fraction=0.1, n_bags=4, random_state=0)
+    mean, spread = model.fit(data.drop("outcome"), data["outcome"]).predict(data, return_std=True)
+    assert "4 bags of 4 trees" in run(f"fit {file} --target outcome --out model {QUICK}")
+    assert run(f"predict model {file} --std --json") == {
+        "prediction": mean.tolist(),
+        "std": spread.tolist(),
+    }
+    assert np.array_equal(pl.read_csv(run(f"predict model {file}").encode())["prediction"], mean)
+    run(f"predict model {file} --out result.parquet")
+    assert np.array_equal(pl.read_parquet("result.parquet")["prediction"], mean)
+
+
+def test_labels_that_look_like_numbers_keep_their_meaning(run, data):
+    data.with_columns(outcome=pl.col("code") == "007").write_csv("data.csv")
+    run(f"fit data.csv --target outcome --out model --features code {QUICK}")
+    pl.DataFrame({"CODE": ["007", "1"]}).write_csv("new.csv")
+    assert np.round(run("predict model new.csv --json")["prediction"]).tolist() == [1, 0]
+
+
+def test_options_reach_the_model(run):
+    options = "--drop x4 x5 --weight treatment --forbid x1 x2 --forbid x3 --training classical"
+    fields = run(f"fit data.csv --target outcome --out model {options} {QUICK} --json")
+    assert fields["feature_names_in_"] == ["x1", "x2", "x3", "code"]
+    used = groves.load("model").describe_trees()["features"].to_list()
+    assert not any("x3" in features or {"x1", "x2"} <= set(features) for features in used)
+
+
+def test_cross_validation_finds_no_skill_on_noise(run):
+    fields = run(f"fit data.csv --target x5 --features x4 --cv 4 {QUICK} --json")
+    assert 0.99 < fields["cv_relative_rmse"] < 1.2
+
+
+def test_effect_equals_the_python_call(run, data):
+    effect = groves.double_ml(
+        data,
+        outcome="outcome",
+        treatment="treatment",
+        covariates=["x1", "x2"],
+        effort="fast",
+        random_state=0,
+    )
+    fields = run(f"{EFFECT} --covariates x1 x2 --json")
+    assert fields == json.loads(json.dumps(effect.to_dict()))
+    assert run(f"{EFFECT} --covariates x1 x2") == f"{effect}\n"
+    assert run(f"{EFFECT} --treated 0 --json")["estimate"] < 0
+
+
+def test_the_demo_shows_what_it_claims(run):
+    fields = run("demo --effort fast --json")
+    errors = fields["relative_rmse"]
+    assert errors["interacting_pair_forbidden"] > 1.5 * errors["additive_pair_forbidden"]
+    assert fields["effect"]["estimate"] == pytest.approx(1, abs=4 * fields["effect"]["std_error"])
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.csv --target y", "absent.csv"),
+        ("fit data.csv --target outcom", "Did you mean 'outcome'"),
+        ("fit data.csv --target code", "'code'.* must hold numbers"),
+        ("fit data.csv --target outcome --drop outcome", "already has a role"),
+        ("fit data.csv --target outcome --features x1 x1", "'x1'"),
+        ("fit data.csv --target outcome --out data.csv", "overwrite the input"),
+        ("fit data.csv --target outcome --out absent/model", "does not exist"),
+        ("fit data.csv --target outcome --cv 1", "--cv"),
+        ("predict data.csv data.csv", "not a groves model"),
+        (f"{EFFECT} --covariates treatment", "already has a role"),
+    ],
+)
+def test_errors_are_one_line_and_lose_nothing(run, data, command, message):
+    assert re.fullmatch(f"groves: error: .*{message}.*\n", run(command, status=1))
+    assert pl.read_csv("data.csv").shape == data.shape
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "groves", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "effect" in result.stdout
+    assert not re.search("numpy|polars|sklearn", result.stderr)

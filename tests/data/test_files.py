@@ -1,0 +1,105 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from groves.data.files import read_file
+
+CLEAN = "size,kind,day,sold\n1.5,a,2024-01-31,true\n,b,2024-02-01,false\n-2.0,NA,,true\n"
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("files") / "[data].csv"
+
+    def call(content, *names, **options):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_file(path, names, **options)
+
+    return call
+
+
+def test_columns_get_their_types(read):
+    frame = read(CLEAN)
+    assert frame.dtypes == [pl.Float64, pl.String, pl.Datetime, pl.Boolean]
+    assert frame["size"].to_list() == [1.5, None, -2.0]
+    assert frame["kind"].to_list() == ["a", "b", "NA"]
+
+
+VARIANTS = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows lines": CLEAN.replace("\n", "\r\n"),
+    "old Mac lines": CLEAN.replace("\n", "\r"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
+    "empty rows": CLEAN.replace("\n", "\n,,,\n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "row labels": "".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+    "NA": CLEAN.replace("\n,b", "\nNA,b").replace(",,", ",n/a,"),
+    "padded numbers": CLEAN.replace("1.5", " 1.5 "),
+    "capitals": CLEAN.replace("size", "Size").replace("true", "TRUE"),
+    "day first": CLEAN.replace("2024-01-31", "31.01.2024").replace("2024-02-01", "1.2.2024"),
+    "month first": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_other_ways_to_save_a_file_read_the_same(read, variant):
+    assert_frame_equal(read(VARIANTS[variant], "size"), read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("Sales\n" + CLEAN, "remove any title"),
+        ("Sales,,,\n" + CLEAN, "remove any title"),
+        (CLEAN.replace("kind", "size"), "more than one column is named 'size'"),
+        (CLEAN.replace("2024-01-31", "3/4/2024"), "'day', either day or month"),
+        (CLEAN.replace("2024-01-31", "2024-31-31"), "'day' looks like dates"),
+        ("x\n" + "".join(f"{n}\n" for n in range(200)) + "12o\n", "'x' looks like numbers.*'12o'"),
+        ('x,y\n"1,200",1\n"$3",2\n', "'x' looks like numbers"),
+        ("x;y\n1\u00a0200,5;1\n3,5;2\n", "'x' looks like numbers"),
+        ("kind,x\nné,1\n".encode("latin-1"), "(?i)utf-?8"),
+    ],
+)
+def test_what_cannot_be_read_safely_names_its_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_codes_that_are_partly_numbers_remain_categories(read):
+    assert read("rooms\n1\n2\n2\n3+\n")["rooms"].dtype == pl.String
+
+
+def test_a_label_known_with_spaces_keeps_them(read):
+    assert read("c\n a\n b\n", labels={"c": [" a", "b"]})["c"].to_list() == [" a", "b"]
+
+
+def test_unused_columns_are_not_parsed(read):
+    content = "x,price\n1,$3\n2,$4\n"
+    assert (
+        read(content, "x", only=True).columns == read(content, unwanted=["price"]).columns == ["x"]
+    )
+
+
+@given(
+    st.lists(st.tuples(st.floats(allow_nan=False), st.integers(-(2**63), 2**63 - 1)), min_size=1)
+)
+def test_numbers_survive_a_round_trip(read, rows):
+    frame = pl.DataFrame(rows, schema={"real": pl.Float64, "whole": pl.Int64}, orient="row")
+    assert_frame_equal(read(frame.write_csv()), frame, check_exact=True)
+
+
+@given(st.text(alphabet='ab1.,;"\n\r -/', max_size=40))
+def test_any_text_gives_a_frame_or_a_value_error(read, content):
+    try:
+        frame = read(content)
+    except ValueError as error:
+        assert "csv" in str(error) or "olumn" in str(error)  # noqa: PT017
+    else:
+        assert "" not in frame.columns

@@ -1,0 +1,34 @@
+"""Models saved by releases must open, whole, in every later one. Never rewrite these files."""
+
+import datetime
+import json
+from pathlib import Path
+
+import polars as pl
+from numpy.testing import assert_allclose
+
+import groves
+
+MODELS = Path(__file__).parent / "models"
+
+
+def every_kind_of_column(n_rows):
+    row = pl.int_range(n_rows)
+    return pl.select(
+        number=pl.when(row % 7 > 0).then((row * 37 % 101) / 10),
+        flag=row % 3 == 0,
+        narrow=(row % 5).cast(pl.String),
+        wide=(row % 300).cast(pl.String),
+        day=pl.lit(datetime.date(2020, 1, 1)) + pl.duration(days=row * 13 % 400),
+        large=2**60 + row * 17 % 29,
+    )
+
+
+def test_format_1_opens_and_predicts_as_it_did():
+    model = groves.load(MODELS / "additive-groves-1.groves")
+    expected = json.loads((MODELS / "additive-groves-1.json").read_text())
+    predicted = model.predict(every_kind_of_column(40), return_std=True)
+    # Leaves are single precision, so another order of summation may move the last digits.
+    assert_allclose(predicted, expected["predictions"], rtol=1e-5, atol=1e-6)
+    assert (model.forbid, model.n_bags_) == ([("number", "flag")], 3)
+    assert model.error_surface_["rmse"].to_list() == expected["rmse"]
