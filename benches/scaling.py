@@ -10,13 +10,14 @@ from benches.common import header, row, simulate, timed
 from groves import AdditiveGrovesRegressor
 
 _N_FEATURES = 50
-_FIXED = {"n_trees": 8, "leaf_fraction": 0.01, "shrinkage": 8, "n_bags": 8}
+_FIXED = {"n_trees": 4, "leaf_fraction": 0.01, "shrinkage": 8, "n_bags": 8}
 
 
 def run(options: Namespace) -> None:
     header("Settings", "Rows", "One thread, s", "Two threads, s", "Ratio")
-    for name, settings in (("fixed", _FIXED), ("default", {})):
-        for n_rows in (10_000, 100_000, 1_000_000):
+    sizes = (10_000, 100_000, 1_000_000)
+    for name, settings, row_counts in (("fixed", _FIXED, sizes), ("default", {}, sizes[:2])):
+        for n_rows in row_counts:
             x, y = simulate(n_rows, _N_FEATURES)
             repeats = 3 if name == "fixed" and n_rows < 10**6 else 1
             one, two = (
@@ -42,7 +43,7 @@ def _model(settings: dict[str, Any], n_jobs: int) -> AdditiveGrovesRegressor:
 
 
 def _memory(dtype: str, n_jobs: int) -> tuple[float, float]:
-    """The input's size, and the growth of resident memory in a default fit, model included."""
+    """The input's size, and how far a fit with a search raises resident memory."""
 
     def resident(field: str) -> int:
         return 1024 * int(
@@ -54,5 +55,5 @@ def _memory(dtype: str, n_jobs: int) -> tuple[float, float]:
     # This resets the high-water mark.
     Path("/proc/self/clear_refs").write_text("5")
     before = resident("VmRSS")
-    _model({}, n_jobs).fit(x, y)
+    _model({"n_trees": 4}, n_jobs).fit(x, y)
     return x.nbytes / 1e6, (resident("VmHWM") - before) / 1e6

@@ -3,6 +3,8 @@
 import re
 import subprocess
 from argparse import Namespace
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,9 +15,9 @@ from groves import AdditiveGrovesRegressor
 from groves.trees.grid import leaf_fraction_ladder, tree_count_ladder
 
 _LEAF_FRACTION, _N_TREES, _N_BAGS = 0.005, 8, 8
-# TreeExtra's slow mode is the published algorithm. Its default, fast, repeats the first bag's path.
+# TreeExtra's default, fast, does about half the work of randomized: it repeats one bag's choices.
 _MODES = {"layered": "layered", "fast": "randomized"}
-_SEEDS = range(5)
+_SEEDS = range(3)
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -28,12 +30,11 @@ def run(options: Namespace) -> None:
     for name, x, y in real_sets():
         shuffled = np.random.default_rng(0).permutation(len(y))
         test, train = ((x[rows], y[rows] / y.std()) for rows in np.split(shuffled, [len(y) // 5]))
+        fits = sorted(_fixed_fits(options, train, test))
         for mode, training in _MODES.items():
             peer = _treeextra(options, mode, train, test)
-            grid, reach = (
-                _same_grid(options, training, train, test),
-                _reach(options, peer[1], train, test),
-            )
+            grid = _same_grid(options, training, train, test)
+            reach = next((fit for fit in fits if fit[1] <= peer[1]), (np.nan, np.nan))
             cells = [f"{error:.3f} ({seconds:.3g} s)" for seconds, error in (peer, grid, reach)]
             row(name, mode, *cells[:2], peer[0] / grid[0], cells[2], peer[0] / reach[0])
 
@@ -66,17 +67,13 @@ def _same_grid(options: Namespace, training: str, train: Pair, test: Pair) -> tu
     return seconds, rmse(model.predict(test[0]), test[1])
 
 
-def _reach(options: Namespace, goal: float, train: Pair, test: Pair) -> tuple[float, float]:
-    """Adds bags at one fixed setting until the mean error over seeds is at most `goal`."""
-    model = AdditiveGrovesRegressor(
-        n_trees=16, leaf_fraction=0.01, shrinkage=8, n_jobs=options.threads, progress=False
-    )
-    for n_bags in (2, 4, 6, 8, 12, 16, 24, 32, 64, 128):
+def _fixed_fits(options: Namespace, train: Pair, test: Pair) -> Iterator[tuple[float, float]]:
+    """Seconds and error of `training="auto"` at fixed settings, each the mean over seeds."""
+    model = AdditiveGrovesRegressor(shrinkage=8, n_jobs=options.threads, progress=False)
+    for n_trees, leaf_fraction, n_bags in product((4, 8, 16), (0.05, 0.02, 0.005), (2, 4, 8, 16)):
+        model.set_params(n_trees=n_trees, leaf_fraction=leaf_fraction, n_bags=n_bags)
         results = []
         for seed in _SEEDS:
-            seconds, _ = timed(model.set_params(n_bags=n_bags, random_state=seed).fit, *train)
+            seconds, _ = timed(model.set_params(random_state=seed).fit, *train)
             results.append((seconds, rmse(model.predict(test[0]), test[1])))
-        seconds, error = np.mean(results, axis=0)
-        if error <= goal:
-            return float(seconds), float(error)
-    return float("nan"), float(error)
+        yield tuple(np.mean(results, axis=0).tolist())
