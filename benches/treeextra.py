@@ -4,11 +4,11 @@ import re
 import subprocess
 from argparse import Namespace
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from sklearn.model_selection import ParameterGrid
 
 from benches.common import header, real_sets, rmse, row, timed
 from groves import AdditiveGrovesRegressor
@@ -17,6 +17,12 @@ from groves.trees.grid import leaf_fraction_ladder, tree_count_ladder
 _LEAF_FRACTION, _N_TREES, _N_BAGS = 0.005, 8, 8
 # TreeExtra's default, fast, does about half the work of randomized: it repeats one bag's choices.
 _MODES = {"layered": "layered", "fast": "randomized"}
+_FIXED = {
+    "n_trees": (4, 8),
+    "leaf_fraction": (0.05, 0.02, 0.005),
+    "shrinkage": (1, 8),
+    "n_bags": (2, 4, 8, 16, 32),
+}
 _SEEDS = range(3)
 
 Pair = tuple[np.ndarray, np.ndarray]
@@ -69,9 +75,9 @@ def _same_grid(options: Namespace, training: str, train: Pair, test: Pair) -> tu
 
 def _fixed_fits(options: Namespace, train: Pair, test: Pair) -> Iterator[tuple[float, float]]:
     """Seconds and error of `training="auto"` at fixed settings, each the mean over seeds."""
-    model = AdditiveGrovesRegressor(shrinkage=8, n_jobs=options.threads, progress=False)
-    for n_trees, leaf_fraction, n_bags in product((4, 8, 16), (0.05, 0.02, 0.005), (2, 4, 8, 16)):
-        model.set_params(n_trees=n_trees, leaf_fraction=leaf_fraction, n_bags=n_bags)
+    model = AdditiveGrovesRegressor(n_jobs=options.threads, progress=False)
+    for settings in ParameterGrid(_FIXED):
+        model.set_params(**settings)
         results = []
         for seed in _SEEDS:
             seconds, _ = timed(model.set_params(random_state=seed).fit, *train)

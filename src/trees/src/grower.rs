@@ -4,17 +4,16 @@ use fearless_simd::{Simd, dispatch};
 use groves_runtime::{Cancelled, Control, Stream};
 
 use crate::accumulate::Batch;
-use crate::categories::{LevelSearch, Spread};
+use crate::categories::LevelSearch;
+use crate::few_rows::FEW_ROWS;
 use crate::histogram::{Histogram, Sums};
 use crate::nodes::{Branch, Node, build_tree};
 use crate::partition::partition;
 use crate::problem::Problem;
 use crate::sample::Sample;
-use crate::thresholds::{Jitter, Scorer, Thinning, Threshold};
+use crate::splits::SplitSearch;
+use crate::thresholds::Jitter;
 use crate::tree::Tree;
-
-/// With jitter, a feature's score at a node loses a uniform share of up to this much.
-const MAX_HANDICAP: f32 = 0.3;
 
 /// How trees depart from the published ones, which are the default.
 #[derive(Clone, Copy, Debug, Default)]
@@ -110,36 +109,46 @@ impl<'a> Grower<'a> {
         });
 
         let growth = shape.growth_of_minimum(sample.n_draws);
-        let mut pending = vec![(0, self.histogram_of(simd, 0))];
+        // Jitter thins the thresholds of a histogram, which is then quick however few the rows.
+        let min_histogram_rows = if shape.style.jitter == Jitter::None {
+            FEW_ROWS + 1
+        } else {
+            0
+        };
+        let root = (self.rows.len() >= min_histogram_rows).then(|| self.new_histogram());
+        let mut pending = vec![(0, self.fill(simd, root, 0))];
         while let Some((parent, mut histogram)) = pending.pop() {
             self.control.check()?;
-            let Some((branch, left)) = self.best_split(simd, parent, &histogram, request, stream)
-            else {
-                self.spare_histograms.push(histogram);
+            let search = SplitSearch {
+                problem: self.problem,
+                rows: &self.rows[self.nodes[parent].rows.clone()],
+                row_sums: &self.row_sums,
+                total: self.nodes[parent].sums,
+                histogram: histogram.as_deref(),
+                banned: request.banned,
+                jitter: shape.style.jitter,
+                left_child: self.nodes.len(),
+            };
+            let Some((branch, left)) = search.run(simd, &mut self.level_search, stream) else {
+                self.spare_histograms.extend(histogram);
                 continue;
             };
-            let [small, large] = self.split(simd, parent, branch, left);
-            let minimum = growth.powi(self.nodes[small].depth as i32);
-            let [small_splits, large_splits] =
-                [small, large].map(|node| self.may_split(node, sample, minimum));
-            if !small_splits && !large_splits {
-                self.spare_histograms.push(histogram);
-                continue;
+            let children = self.split(simd, parent, branch, left);
+            let minimum = growth.powi(self.nodes[children[0]].depth as i32);
+            let splits = children.map(|node| self.may_split(node, sample, minimum));
+            let needs = [0, 1].map(|child| {
+                splits[child] && self.nodes[children[child]].rows.len() >= min_histogram_rows
+            });
+            let small = needs.contains(&true).then(|| self.new_histogram());
+            let small = self.fill(simd, small, children[0]);
+            if let (true, Some(parent), Some(small)) = (needs[1], &mut histogram, &small) {
+                self.problem.histograms.subtract(simd, parent, small);
             }
-            let small_histogram = self.histogram_of(simd, small);
             // The smaller child is pushed last, which keeps at most log2(n) histograms alive.
-            if large_splits {
-                self.problem
-                    .histograms
-                    .subtract(simd, &mut histogram, &small_histogram);
-                pending.push((large, histogram));
-            } else {
-                self.spare_histograms.push(histogram);
-            }
-            if small_splits {
-                pending.push((small, small_histogram));
-            } else {
-                self.spare_histograms.push(small_histogram);
+            for (child, mut histogram) in [(1, histogram), (0, small)] {
+                self.spare_histograms
+                    .extend(histogram.take_if(|_| !needs[child]));
+                pending.extend(splits[child].then_some((children[child], histogram)));
             }
         }
         Ok(build_tree(
@@ -149,21 +158,25 @@ impl<'a> Grower<'a> {
         ))
     }
 
-    #[inline(always)]
-    fn histogram_of<S: Simd>(&mut self, simd: S, node: usize) -> Histogram {
+    fn new_histogram(&mut self) -> Histogram {
         let histograms = &self.problem.histograms;
-        let mut histogram = self
-            .spare_histograms
+        self.spare_histograms
             .pop()
-            .unwrap_or_else(|| histograms.new_histogram());
-        histograms.fill(
-            simd,
-            &mut histogram,
-            &self.rows[self.nodes[node].rows.clone()],
-            &self.row_sums,
-            &mut self.batch,
-        );
-        histogram
+            .unwrap_or_else(|| histograms.new_histogram())
+    }
+
+    #[inline(always)]
+    fn fill<S: Simd>(
+        &mut self,
+        simd: S,
+        histogram: Option<Histogram>,
+        node: usize,
+    ) -> Option<Histogram> {
+        let (mut histogram, rows) = (histogram?, &self.rows[self.nodes[node].rows.clone()]);
+        self.problem
+            .histograms
+            .fill(simd, &mut histogram, rows, &self.row_sums, &mut self.batch);
+        Some(histogram)
     }
 
     /// Whether the node has two rows and `minimum` draws. Weights do not count towards its size.
@@ -220,148 +233,4 @@ impl<'a> Grower<'a> {
             [first + 1, first]
         }
     }
-
-    /// The node's best branch, and the sums of its left child.
-    #[inline(always)]
-    fn best_split<S: Simd>(
-        &mut self,
-        simd: S,
-        node: usize,
-        histogram: &Histogram,
-        request: &Request,
-        stream: &mut Stream,
-    ) -> Option<(Branch, Sums)> {
-        let scorer = Scorer {
-            total: self.nodes[node].sums,
-        };
-        let floor = rounding_score(scorer.total, self.nodes[node].rows.len());
-        let threshold = self.best_threshold(simd, scorer, histogram, floor, request, stream);
-        let to_beat = threshold
-            .as_ref()
-            .map_or(floor, |(_, threshold)| threshold.score);
-        self.best_partition(node, histogram, to_beat, request.banned)
-            .or_else(|| {
-                let (feature, threshold) = threshold?;
-                let layout = self.problem.histograms.layouts[feature];
-                let (test, left) = threshold.resolve(scorer, &histogram[feature], layout);
-                Some((
-                    Branch {
-                        feature,
-                        test,
-                        reliability: 1.0,
-                        left_child: self.nodes.len(),
-                    },
-                    left,
-                ))
-            })
-    }
-
-    #[inline(always)]
-    fn best_threshold<S: Simd>(
-        &self,
-        simd: S,
-        scorer: Scorer,
-        histogram: &Histogram,
-        floor: f32,
-        request: &Request,
-        stream: &mut Stream,
-    ) -> Option<(usize, Threshold)> {
-        let features = &self.problem.ordered_features;
-        let layouts = &self.problem.histograms.layouts;
-        let jitter = request.shape.style.jitter;
-        let thinning = Thinning {
-            jitter,
-            offset: stream.next_u64() as u8,
-        };
-        let max_handicap = if jitter == Jitter::None {
-            0.0
-        } else {
-            MAX_HANDICAP
-        };
-        // The first of equal scores wins, so a random start breaks ties between features.
-        let start = stream.below(features.len());
-        let (mut best_rank, mut best) = (0, None);
-        for index in start..start + features.len() {
-            let feature = features[if index < features.len() {
-                index
-            } else {
-                index - features.len()
-            }];
-            if request.banned[feature] {
-                continue;
-            }
-            let score = scorer.best_score(simd, &histogram[feature], layouts[feature], thinning);
-            let handicapped = if score > floor {
-                score * (1.0 - max_handicap * stream.unit())
-            } else {
-                0.0
-            };
-            // Non-negative floats order like their bits, and integers are selected without a branch.
-            (best_rank, best) = std::hint::select_unpredictable(
-                handicapped.to_bits() > best_rank,
-                (handicapped.to_bits(), Some(feature)),
-                (best_rank, best),
-            );
-        }
-        let feature = best?;
-        Some((
-            feature,
-            scorer.locate(simd, &histogram[feature], layouts[feature], thinning),
-        ))
-    }
-
-    fn best_partition(
-        &mut self,
-        node: usize,
-        histogram: &Histogram,
-        mut to_beat: f32,
-        banned: &[bool],
-    ) -> Option<(Branch, Sums)> {
-        let problem = self.problem;
-        let (rows, total) = (
-            &self.rows[self.nodes[node].rows.clone()],
-            self.nodes[node].sums,
-        );
-        let (mut best, mut spread) = (None, None);
-        for &feature in problem
-            .categorical_features
-            .iter()
-            .filter(|&&feature| !banned[feature])
-        {
-            let spread = *spread.get_or_insert_with(|| Spread::new(rows, &self.row_sums, total));
-            let n_bins = problem.table.binnings()[feature].n_bins();
-            let (bins, search) = (problem.table.bins(), &mut self.level_search);
-            let layout = problem.histograms.layouts[feature];
-            if let Some(codes) = bins.wide(feature) {
-                search.read_rows(|row| codes[row], n_bins, rows, &self.row_sums);
-            } else if !search.read_histogram(&histogram[feature], layout, spread, rows.len()) {
-                let codes = bins.narrow(feature);
-                search.read_rows(|row| codes[row].into(), n_bins, rows, &self.row_sums);
-            }
-            if let Some(partition) =
-                self.level_search
-                    .best_partition(Scorer { total }, spread, to_beat)
-            {
-                to_beat = partition.score;
-                best = Some((feature, n_bins, partition));
-            }
-        }
-        let (feature, n_bins, partition) = best?;
-        let test = self.level_search.resolve(&partition, total, n_bins);
-        Some((
-            Branch {
-                feature,
-                test,
-                reliability: partition.reliability,
-                left_child: self.nodes.len(),
-            },
-            partition.left,
-        ))
-    }
-}
-
-/// The most that rounding scores in a node whose targets are all equal: half a unit per row from
-/// the integer grid, and single precision in the contrast.
-fn rounding_score(total: Sums, n_rows: usize) -> f32 {
-    (n_rows as f32).powi(2).min(16.0 * n_rows as f32) + (1e-6 * total.target() as f32).powi(2)
 }

@@ -9,6 +9,7 @@ mod binning;
 mod categories;
 mod ensemble;
 mod error;
+mod few_rows;
 mod grower;
 mod histogram;
 mod nodes;
@@ -17,6 +18,7 @@ mod problem;
 mod restriction;
 mod route;
 mod sample;
+mod splits;
 mod table;
 #[cfg(test)]
 mod tests;

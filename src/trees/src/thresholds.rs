@@ -69,9 +69,9 @@ impl Thinning {
 
 /// Sixteen [`Sums`], unpacked.
 #[derive(Clone, Copy)]
-struct Lanes<S: Simd> {
-    target: i32x16<S>,
-    weight: i32x16<S>,
+pub(crate) struct Lanes<S: Simd> {
+    pub target: i32x16<S>,
+    pub weight: i32x16<S>,
 }
 
 impl<S: Simd> Lanes<S> {
@@ -135,7 +135,7 @@ impl Scorer {
     }
 
     #[inline(always)]
-    fn scores<S: Simd>(self, simd: S, left: Lanes<S>) -> f32x16<S> {
+    pub fn scores<S: Simd>(self, simd: S, left: Lanes<S>) -> f32x16<S> {
         let right_target: f32x16<S> =
             (i32x16::splat(simd, self.total.target()) - left.target).to_float();
         let right_weight: f32x16<S> =
@@ -168,99 +168,107 @@ impl Scorer {
         let tried = mask32x16::from_bitmask(simd, candidates.lanes.into());
         (tried.select(best, f32x16::splat(simd, 0.0)), best_steps)
     }
+}
 
-    /// The score of [`Self::locate`], which is cheaper without its position.
+/// Where a node's thresholds are scored: "missing or not", and each with missing values on
+/// either side.
+pub(crate) trait Thresholds {
+    /// The score of [`Self::find`], which is cheaper without its position.
+    fn best_score<S: Simd>(&self, simd: S, feature: usize) -> f32;
+    fn find<S: Simd>(&self, simd: S, feature: usize) -> Found;
+}
+
+pub(crate) struct Found {
+    pub score: f32,
+    pub test: Test,
+    pub left: Sums,
+}
+
+impl Found {
+    /// `n_empty` bins follow `last_left`. `missing_right` is None if the node saw no missing value.
     #[inline(always)]
-    pub fn best_score<S: Simd>(
-        self,
-        simd: S,
-        histogram: &FeatureHistogram,
-        layout: Layout,
-        thinning: Thinning,
-    ) -> f32 {
-        let (steps, missing) = (histogram.steps(layout), histogram.missing());
-        let (before, candidates) = (Lanes::before(simd, steps), thinning.candidates(simd, steps));
-        let (mut scores, _) = self.scan(simd, steps, before, candidates);
+    pub fn new(
+        scorer: Scorer,
+        score: f32,
+        left: Sums,
+        last_left: usize,
+        n_empty: usize,
+        missing_right: Option<bool>,
+    ) -> Self {
+        // Bin 0 alone on the left is the test "missing or not", whatever values the node saw.
+        // Any other threshold moves to the middle of the bins that the node left empty.
+        let last_left = if last_left > 0 {
+            last_left + n_empty / 2
+        } else {
+            0
+        };
+        let right_is_heavier = left.weight() < (scorer.total - left).weight();
+        let test = Test::threshold(last_left as u8, missing_right.unwrap_or(right_is_heavier));
+        Self { score, test, left }
+    }
+}
+
+pub(crate) struct FromHistogram<'a> {
+    pub histogram: &'a [FeatureHistogram],
+    pub layouts: &'a [Layout],
+    pub scorer: Scorer,
+    pub thinning: Thinning,
+}
+
+impl Thresholds for FromHistogram<'_> {
+    #[inline(always)]
+    fn best_score<S: Simd>(&self, simd: S, feature: usize) -> f32 {
+        let (scorer, histogram) = (self.scorer, &self.histogram[feature]);
+        let (steps, missing) = (histogram.steps(self.layouts[feature]), histogram.missing());
+        let (before, candidates) = (
+            Lanes::before(simd, steps),
+            self.thinning.candidates(simd, steps),
+        );
+        let (mut scores, _) = scorer.scan(simd, steps, before, candidates);
         if missing.weight() > 0 {
-            let (missing_right, _) = self.scan(simd, steps, before.without(missing), candidates);
-            scores = scores.max(missing_right).max(self.score(missing));
+            let (missing_right, _) = scorer.scan(simd, steps, before.without(missing), candidates);
+            scores = scores.max(missing_right).max(scorer.score(missing));
         }
         scores.reduce_max()
     }
 
-    /// The best of "missing or not" and the candidate thresholds with missing values on either side.
     #[inline(always)]
-    pub fn locate<S: Simd>(
-        self,
-        simd: S,
-        histogram: &FeatureHistogram,
-        layout: Layout,
-        thinning: Thinning,
-    ) -> Threshold {
+    fn find<S: Simd>(&self, simd: S, feature: usize) -> Found {
+        let (scorer, histogram, layout) =
+            (self.scorer, &self.histogram[feature], self.layouts[feature]);
         let (steps, missing) = (histogram.steps(layout), histogram.missing());
-        let mut before = Lanes::before(simd, steps);
-        let mut best = Threshold {
-            score: self.score(missing),
-            lane: 0,
-            step: 0,
-            left: missing,
-            missing_right: false,
-        };
+        let (mut before, candidates) = (
+            Lanes::before(simd, steps),
+            self.thinning.candidates(simd, steps),
+        );
+        let (mut best, mut lane, mut step, mut left) = (scorer.score(missing), 0, 0, missing);
+        let mut side = (missing.weight() > 0).then_some(false);
         for missing_right in [false, true] {
-            let (scores, best_steps) =
-                self.scan(simd, steps, before, thinning.candidates(simd, steps));
+            let (scores, best_steps) = scorer.scan(simd, steps, before, candidates);
             let score = scores.reduce_max();
-            if score > best.score {
-                let lane = scores.simd_eq(score).to_bitmask().trailing_zeros() as usize;
-                let step = best_steps[lane] as usize;
-                let left = Sums::new(before.target[lane], before.weight[lane]) + steps[step][lane];
-                best = Threshold {
+            if score > best {
+                lane = scores.simd_eq(score).to_bitmask().trailing_zeros() as usize;
+                (best, step, side) = (
                     score,
-                    lane,
-                    step,
-                    left,
-                    missing_right,
-                };
+                    best_steps[lane] as usize,
+                    side.and(Some(missing_right)),
+                );
+                left = Sums::new(before.target[lane], before.weight[lane]) + steps[step][lane];
             }
-            if missing.weight() == 0 {
+            if side.is_none() {
                 break;
             }
             before = before.without(missing);
         }
-        best
-    }
-}
-
-/// A split whose last bin on the left is at `lane` and `step`.
-pub(crate) struct Threshold {
-    pub score: f32,
-    lane: usize,
-    step: usize,
-    left: Sums,
-    missing_right: bool,
-}
-
-impl Threshold {
-    /// The test, and the sums of the rows that it sends left.
-    pub fn resolve(
-        &self,
-        scorer: Scorer,
-        histogram: &FeatureHistogram,
-        layout: Layout,
-    ) -> (Test, Sums) {
-        let mut last_left = self.lane * layout.steps + self.step;
-        // Bin 0 alone on the left is the test "missing or not", whatever values the node saw.
-        // Any other threshold moves to the middle of the bins that the node left empty.
-        if last_left > 0 {
-            let above = histogram.bins_from(layout, self.lane, self.step).skip(1);
-            last_left += above.take_while(|bin| bin.weight() == 0).count() / 2;
-        }
-        let right_is_heavier = self.left.weight() < (scorer.total - self.left).weight();
-        let missing_right = if histogram.missing().weight() > 0 {
-            self.missing_right
-        } else {
-            right_is_heavier
-        };
-        (Test::threshold(last_left as u8, missing_right), self.left)
+        let above = histogram.bins_from(layout, lane, step).skip(1);
+        let n_empty = above.take_while(|bin| bin.weight() == 0).count();
+        Found::new(
+            scorer,
+            best,
+            left,
+            lane * layout.steps + step,
+            n_empty,
+            side,
+        )
     }
 }

@@ -73,7 +73,7 @@ proptest! {
     #[test]
     fn the_root_split_is_the_best_of_all(
         seed: u64,
-        n_rows in 2..400_usize,
+        n_rows in prop_oneof![2..40_usize, 40..400_usize],
         kinds in proptest::collection::vec((1..=255_usize, select(vec![0.0, 0.1, 0.7])), 1..11),
         weighted: bool,
         effect_of_missing in select(vec![0.0, -0.5, 0.5]),
