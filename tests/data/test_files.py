@@ -103,3 +103,18 @@ def test_any_text_gives_a_frame_or_a_value_error(read, content):
         assert "csv" in str(error) or "olumn" in str(error)  # noqa: PT017
     else:
         assert "" not in frame.columns
+
+
+@pytest.mark.parametrize(
+    "content", ["x\ty\n1,200\t1\n950\t2\n", "x;y\n1.200;1,5\n950;2\n", "x;y\n1,200;1.5\n950;2\n"]
+)
+def test_thousands_are_not_taken_for_decimals(read, content):
+    with pytest.raises(ValueError, match=r"'x'.*thousands or decimals"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "content", ["x\ty\n1,200\t0,5\n", "x\ty\n1.200\t1\n", "x;y\n1,200;1\n", "x;y\n1.200;1\n"]
+)
+def test_three_decimals_are_read_where_the_file_agrees(read, content):
+    assert read(content)["x"].to_list() == [1.2]

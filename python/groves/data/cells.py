@@ -11,10 +11,39 @@ _DATE_LIKE = (
 )
 _DAY_OR_MONTH_FIRST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
 
+_GROUPED = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_MARK_ROWS = 1000
 
-def parse_column(column: pl.Series, decimal_comma: bool) -> pl.Series:
-    """With `decimal_comma`, a comma in a number may be its decimal mark."""
+
+def decimal_marks(columns: Collection[pl.Series], separator: str) -> str:
+    """The marks that the first rows show to be decimal, or else the separator's usual one."""
+    if separator == ",":
+        return "."
+    tops = (column.alias("").head(_MARK_ROWS) for column in columns)
+    cells = pl.concat([pl.Series(dtype=pl.String), *tops])
+    clear = cells.filter(~cells.str.contains(_GROUPED))
+    shown = [mark for mark in ".," if clear.str.contains(rf"^\s*[-+]?\d+[{mark}]\d+\s*$").any()]
+    return "".join(shown) or (".," if separator == ";" else ".")
+
+
+def _refuse_thousands(cells: pl.Series, name: str, mark: str) -> None:
+    marked = cells.filter(cells.str.contains(mark, literal=True))
+    if len(marked) and marked.str.contains(_GROUPED).all():
+        raise ValueError(
+            f"In column {name!r}, the {mark!r} in {marked[0]!r} could mark thousands or decimals. "
+            "Write numbers without thousands separators, and with one decimal mark throughout."
+        )
+
+
+def parse_column(column: pl.Series, decimal_comma: bool, marks: str) -> pl.Series:
+    """With `decimal_comma`, a comma in a number may be its decimal mark.
+
+    A mark that is always followed by three digits has to be among the file's decimal `marks`.
+    """
     name, column = column.name, column.alias("")
+    if decimal_comma:
+        for mark in {".", ","} - set(marks):
+            _refuse_thousands(column, name, mark)
     if (numbers := _numbers(column)) is not None:
         return numbers.alias(name)
     cells = column.str.strip_chars()

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from groves.atomic import FilePath
-from groves.data.cells import parse_column, parse_labels
+from groves.data.cells import decimal_marks, parse_column, parse_labels
 from groves.data.columns import listing, require_columns
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -51,10 +51,11 @@ def read_file(
         if column.name not in unwanted and (not only or column.name in names)
     ]
     if separator is not None:
+        marks = decimal_marks(frame.get_columns(), separator)
         kept = [
             parse_labels(column, labels[column.name])
             if labels and column.name in labels
-            else parse_column(column, separator != ",")
+            else parse_column(column, separator != ",", marks)
             for column in kept
         ]
     return pl.DataFrame(kept)
