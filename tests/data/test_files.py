@@ -118,3 +118,9 @@ def test_thousands_are_not_taken_for_decimals(read, content):
 )
 def test_three_decimals_are_read_where_the_file_agrees(read, content):
     assert read(content)["x"].to_list() == [1.2]
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_a_comma_in_a_name_is_not_the_separator(read, separator):
+    frame = read("Price, net;rooms\n1,5;2\n".replace(";", separator))
+    assert frame.to_dicts() == [{"Price, net": 1.5, "rooms": 2}]

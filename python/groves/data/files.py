@@ -1,8 +1,8 @@
 """CSV and Parquet files as frames."""
 
 import codecs
-import csv
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -66,10 +66,7 @@ def _read_cells(content: bytes, path: FilePath) -> tuple[pl.DataFrame, str]:
     content = content.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
     top = content[:_HEADER_BYTES].decode(errors="replace")
     line_end = "\n" if "\n" in top else "\r"
-    try:
-        separator = csv.Sniffer().sniff(top.partition(line_end)[0], ",;\t|").delimiter
-    except csv.Error:
-        separator = ","  # One column has none.
+    separator = _separator(top.partition(line_end)[0])
     cells = pl.read_csv(
         content, separator=separator, eol_char=line_end, has_header=False, infer_schema=False
     )
@@ -91,6 +88,14 @@ def _read_cells(content: bytes, path: FilePath) -> tuple[pl.DataFrame, str]:
         raise ValueError(f"Cannot read {path}: more than one column is named {listing(repeated)}.")
     columns = [column[1:].alias(name) for name, column in zip(names, cells, strict=True) if name]
     return pl.DataFrame(columns), separator
+
+
+def _separator(header: str) -> str:
+    """The commonest outside quotes. A comma wins a tie."""
+    bare = re.sub(r'"[^"]*"', "", header)
+    # A comma before a space is more likely part of a name, as in "Price, net".
+    counts = {",": len(re.findall(",(?! )", bare))} | {mark: bare.count(mark) for mark in "\t;|"}
+    return max(counts, key=counts.__getitem__)
 
 
 def _respelled(headers: list[str], names: Collection[str]) -> list[str]:
