@@ -124,3 +124,14 @@ def test_three_decimals_are_read_where_the_file_agrees(read, content):
 def test_a_comma_in_a_name_is_not_the_separator(read, separator):
     frame = read("Price, net;rooms\n1,5;2\n".replace(";", separator))
     assert frame.to_dicts() == [{"Price, net": 1.5, "rooms": 2}]
+
+
+def test_the_missing_values_of_pandas_keep_a_column_ordered(read):
+    frame = read("x,day\n1,NaT\n<NA>,2024-01-31\n")
+    assert frame.dtypes == [pl.Int64, pl.Datetime]
+    assert frame.null_count().row(0) == (1, 1)
+
+
+def test_a_spreadsheet_error_does_not_turn_a_rating_into_categories(read):
+    with pytest.raises(ValueError, match=r"'x' looks like numbers.*#DIV/0!"):
+        read("x\n1\n2\n3\n#DIV/0!\n")

@@ -4,7 +4,10 @@ from collections.abc import Collection
 
 import polars as pl
 
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-"]
+MISSING_MARKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", ".")
+# These can also be real labels, such as a treatment's.
+_MISSING = [*MISSING_MARKS, "none", "-"]
+_SPREADSHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)$"
 _NUMBER_LIKE = r"^[-−+(]?\p{Sc}?\s?-?\d[\d,.'\s]*([eE][-+]?\d+)?\s?[-%)\p{Sc}]?$"
 _DATE_LIKE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?$"
@@ -59,7 +62,7 @@ def parse_column(column: pl.Series, decimal_comma: bool, marks: str) -> pl.Serie
         return (cells.str.to_lowercase() == "true").alias(name)
     if _mostly(present, _DATE_LIKE):
         return _dates(cells, name).alias(name)
-    if _mostly(present, _NUMBER_LIKE):
+    if _mostly(present, f"{_NUMBER_LIKE}|{_SPREADSHEET_ERROR}"):
         odd = present.filter(present.cast(pl.Float64, strict=False).is_null())
         raise ValueError(
             f"Column {name!r} looks like numbers, but {len(odd):,} of its values are not plain "
