@@ -135,3 +135,8 @@ def test_the_missing_values_of_pandas_keep_a_column_ordered(read):
 def test_a_spreadsheet_error_does_not_turn_a_rating_into_categories(read):
     with pytest.raises(ValueError, match=r"'x' looks like numbers.*#DIV/0!"):
         read("x\n1\n2\n3\n#DIV/0!\n")
+
+
+def test_a_pandas_index_in_parquet_is_not_a_column(tmp_path):
+    pl.DataFrame({"x": [5, 6], "__index_level_0__": [7, 2]}).write_parquet(tmp_path / "a.parquet")
+    assert read_file(tmp_path / "a.parquet").to_dict(as_series=False) == {"x": [5, 6]}

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -36,7 +37,7 @@ def read_file(
     with source.open("rb") as file:
         try:
             if source.suffix.lower() in PARQUET_SUFFIXES:
-                frame, separator = pl.read_parquet(file), None
+                frame, separator = _read_parquet(file), None
             else:
                 frame, separator = _read_cells(file.read(), path)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -59,6 +60,11 @@ def read_file(
             for column in kept
         ]
     return pl.DataFrame(kept)
+
+
+def _read_parquet(file: BinaryIO) -> pl.DataFrame:
+    """Without the unnamed row labels that pandas stores after a sort or a filter."""
+    return pl.read_parquet(file).select(pl.exclude(r"^__index_level_\d+__$"))
 
 
 def _read_cells(content: bytes, path: FilePath) -> tuple[pl.DataFrame, str]:
