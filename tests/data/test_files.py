@@ -140,3 +140,17 @@ def test_a_spreadsheet_error_does_not_turn_a_rating_into_categories(read):
 def test_a_pandas_index_in_parquet_is_not_a_column(tmp_path):
     pl.DataFrame({"x": [5, 6], "__index_level_0__": [7, 2]}).write_parquet(tmp_path / "a.parquet")
     assert read_file(tmp_path / "a.parquet").to_dict(as_series=False) == {"x": [5, 6]}
+
+
+def test_rewritten_codes_find_their_labels(read):
+    known = {"c": ["01", "2", "3+", "true", "7", "007"]}
+    frame = read("c\n1\n2.0\nTRUE\n7\n7.0\n9\n", labels=known)
+    assert frame["c"].to_list() == ["01", "2", "true", "7", "7.0", "9"]
+
+
+def test_bare_numbers_do_not_pass_for_unseen_labels(read):
+    known = {"c": ["north", "south"]}
+    with pytest.raises(ValueError, match=r"'c' held categories.*now holds numbers"):
+        read("c\n1\nNA\n2.5\n", labels=known)
+    assert read("c\nNaN\n", labels=known).height == 1
+    assert read("c\n1\nnorth\n", labels=known)["c"].to_list() == ["1", "north"]

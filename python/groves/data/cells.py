@@ -1,6 +1,9 @@
 """The type of a column of text cells. A column of numbers or dates never passes for categories."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection
+from decimal import Decimal
 
 import polars as pl
 
@@ -72,11 +75,40 @@ def parse_column(column: pl.Series, decimal_comma: bool, marks: str) -> pl.Serie
 
 
 def parse_labels(column: pl.Series, known: Collection[str]) -> pl.Series:
-    """Spaces around a label are dropped, unless it is `known` with them."""
+    """Spaces around a label are dropped, unless it is `known` with them.
+
+    A whole number or truth value takes its known spelling, since other programs rewrite 01 as 1.0.
+    """
     cells = column.alias("")
     stripped = cells.str.strip_chars().replace("", None)
     is_known = cells.is_in(pl.Series(list(known), dtype=pl.String).implode())
-    return cells.zip_with(is_known, stripped).alias(column.name)
+    labels = cells.zip_with(is_known, stripped)
+    if known:
+        labels = _respell(labels, known, column.name)
+    return labels.alias(column.name)
+
+
+def _respell(labels: pl.Series, known: Collection[str], name: str) -> pl.Series:
+    spellings = defaultdict(list)
+    for label in known:
+        spellings[_meaning(label)].append(label)
+    present = labels.drop_nulls().unique()
+    filled = present.filter(~present.str.to_lowercase().is_in(_MISSING))
+    had_numbers = pl.Series(list(known)).cast(pl.Float64, strict=False).is_finite().any()
+    if len(filled) and _numbers(filled) is not None and not had_numbers:
+        raise ValueError(
+            f"Column {name!r} held categories when the model was fitted, such as "
+            f"{min(known)!r}, but now holds numbers."
+        )
+    matches = {label: spellings.get(_meaning(label), []) for label in set(present) - set(known)}
+    renamed = {label: found[0] for label, found in matches.items() if len(found) == 1}
+    return labels.replace(renamed) if renamed else labels
+
+
+def _meaning(label: str) -> Decimal | str:
+    if re.fullmatch(r"-?[0-9]+(\.0+)?", label):
+        return Decimal(label)
+    return label.lower() if label.lower() in ("true", "false") else label
 
 
 def _numbers(cells: pl.Series) -> pl.Series | None:
