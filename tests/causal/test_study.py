@@ -22,6 +22,9 @@ def coded(control, treated):
         ("placebo", "aspirin"),
         ("untreated", "treated"),
         ("1", "2"),
+        ("1", "5"),
+        ("2", "10"),
+        ("F", "T"),
     ],
 )
 def test_any_coding_of_two_arms_gives_the_same_effect(study, estimate, effect, control, treated):
@@ -129,3 +132,15 @@ def test_unusable_columns_are_named(study, estimate, change, message):
 def test_bad_arguments_are_named(study, estimate, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         estimate(study, **options)
+
+
+def test_female_is_not_taken_for_false(study, estimate):
+    with pytest.raises(ValueError, match="Say which"):
+        estimate(study.with_columns(treatment=coded("F", "M")))
+
+
+@pytest.mark.parametrize("others", [coded("no", "yes"), pl.lit("no")])
+def test_a_mark_for_missing_is_not_an_arm(study, estimate, others):
+    marked = pl.when(pl.int_range(600) < 70).then(pl.lit("NA")).otherwise(others)
+    with pytest.raises(ValueError, match=r"is missing .* in 70 of 600"):
+        estimate(study.with_columns(treatment=marked))

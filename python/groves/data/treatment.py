@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from groves.data.cells import MISSING_MARKS
 from groves.data.columns import listing
 from groves.data.feature import Feature, kind_of
 from groves.data.series import Values
@@ -14,7 +15,7 @@ from groves.data.vectors import Floats, finite_numbers, require_complete
 Level: TypeAlias = bool | int | float | str
 
 _TREATED_WORDS = {"1", "true", "t", "yes", "y", "treated", "treatment", "exposed"}
-_CONTROL_WORDS = {"0", "false", "f", "no", "n", "control", "untreated", "unexposed", "placebo"}
+_CONTROL_WORDS = {"0", "false", "no", "n", "control", "untreated", "unexposed", "placebo"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def _key(level: Level) -> str:
 
 def _text_levels(values: pl.Series, label: str) -> tuple[list[Level], np.ndarray]:
     spellings = sorted(values.cast(pl.String).drop_nulls().unique())
-    keys = sorted(set(map(_key, spellings)) - {""})
+    keys = sorted(set(map(_key, spellings)) - set(MISSING_MARKS))
     positions = {key: position for position, key in enumerate(keys)}
     first_spellings = {_key(spelling): spelling for spelling in reversed(spellings)}
     if len(keys) > 2:
@@ -79,8 +80,11 @@ def _treated_position(levels: list[Level], treated: Level | None, label: str) ->
         if not any(matches):
             raise ValueError(f"treated must be one of {listing(levels)}; got {treated!r}.")
         return matches.index(True)
-    if not isinstance(levels[0], str) or keys == ["1", "2"]:
+    if not isinstance(levels[0], str):
         return 1
+    numbers = pl.Series(keys).cast(pl.Float64, strict=False)
+    if not numbers.has_nulls():
+        return int(numbers[1] > numbers[0])
     for position in (0, 1):
         if keys[position] in _TREATED_WORDS or keys[1 - position] in _CONTROL_WORDS:
             return position
