@@ -144,3 +144,9 @@ def test_a_mark_for_missing_is_not_an_arm(study, estimate, others):
     marked = pl.when(pl.int_range(600) < 70).then(pl.lit("NA")).otherwise(others)
     with pytest.raises(ValueError, match=r"is missing .* in 70 of 600"):
         estimate(study.with_columns(treatment=marked))
+
+
+@pytest.mark.parametrize("arm", [0, 1])
+def test_a_covariate_known_for_one_arm_only_is_named(study, estimate, arm):
+    with pytest.raises(ValueError, match="'leak' is missing determines the treatment"):
+        estimate(study.with_columns(leak=pl.when(ARM.eq(arm)).then(pl.col("x5"))))

@@ -26,11 +26,19 @@ def refuse_copies(study: Study, schema: Schema) -> str:
         encoded = feature.encode(values)
         is_ordered = feature.kind != "categories"
         present = np.flatnonzero(~np.isnan(encoded) if is_ordered else encoded)
-        shares[feature.name] = 0.0
+        # A column that is filled in for one arm only gives the treatment away by its gaps.
+        is_present = np.bincount(present, minlength=len(encoded))
+        shares[feature.name] = _share_between(treatment, is_present)
+        if shares[feature.name] >= _TREATMENT_COPY:
+            raise ValueError(
+                f"Whether covariate {feature.name!r} is missing determines the treatment "
+                f"{study.treatment_name!r}. Remove it from the covariates."
+            )
         if 2 * len(present) <= len(encoded):
             continue
         column = rankdata(encoded[present]) if is_ordered else encoded[present]
-        shares[feature.name] = _share_explained(treatment[present], column, is_ordered)
+        share = _share_explained(treatment[present], column, is_ordered)
+        shares[feature.name] = max(shares[feature.name], share)
         if shares[feature.name] >= _TREATMENT_COPY:
             raise ValueError(
                 f"Covariate {feature.name!r} determines the treatment {study.treatment_name!r}: "
