@@ -118,3 +118,8 @@ def test_help_imports_no_heavy_library():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "effect" in result.stdout
     assert not re.search("numpy|polars|sklearn", result.stderr)
+
+
+def test_forbidden_columns_match_in_any_letter_case(run):
+    run(f"fit data.csv --target outcome --out model --forbid X1 {QUICK}")
+    assert not any("x1" in used for used in groves.load("model").describe_trees()["features"])

@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold
 from groves import arguments
 from groves.cli.common import check_output, read_table, show, training_options
 from groves.data.columns import listing
+from groves.data.files import respelled
 from groves.data.vectors import Scaling, read_target, read_weights
 from groves.progress import progress_bar
 from groves.text import aligned, quantity
@@ -32,9 +33,11 @@ def run(options: Namespace) -> None:
     if options.weight:
         label = f"The weight {options.weight!r}"
         weights = read_weights(frame.get_column(options.weight), frame.height, label)
-    names = ("n_trees", "leaf_fraction", "n_bags", "training", "forbid")
+    names = ("n_trees", "leaf_fraction", "n_bags", "training")
     model = AdditiveGrovesRegressor(
-        **{name: getattr(options, name) for name in names}, **training_options(options)
+        forbid=options.forbid and [respelled(members, features) for members in options.forbid],
+        **{name: getattr(options, name) for name in names},
+        **training_options(options),
     ).fit(table, target, weights)
     if options.out:
         model.save(options.out)

@@ -44,7 +44,7 @@ def read_file(
             cause = str(error).splitlines()[0]
             advice = f" {_HEADER_ADVICE}" if "more fields" in cause else ""
             raise ValueError(f"Cannot read {path}: {cause.rstrip('.')}.{advice}") from None
-    frame.columns = _respelled(frame.columns, [*names, *unwanted])
+    frame.columns = respelled(frame.columns, [*names, *unwanted])
     require_columns([*names, *unwanted], frame.columns)
     kept = [
         column
@@ -104,7 +104,11 @@ def _separator(header: str) -> str:
     return max(counts, key=counts.__getitem__)
 
 
-def _respelled(headers: list[str], names: Collection[str]) -> list[str]:
+def respelled(headers: list[str], names: Collection[str]) -> list[str]:
+    """Each header as `names` spells it, where letter case is all that differs."""
     counts = Counter(header.casefold() for header in headers)
     spellings = {name.casefold(): name for name in names if counts[name.casefold()] == 1}
-    return [spellings.get(header.casefold(), header) for header in headers]
+    return [
+        header if header in names else spellings.get(header.casefold(), header)
+        for header in headers
+    ]
