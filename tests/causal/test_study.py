@@ -150,3 +150,8 @@ def test_a_mark_for_missing_is_not_an_arm(study, estimate, others):
 def test_a_covariate_known_for_one_arm_only_is_named(study, estimate, arm):
     with pytest.raises(ValueError, match="'leak' is missing determines the treatment"):
         estimate(study.with_columns(leak=pl.when(ARM.eq(arm)).then(pl.col("x5"))))
+
+
+def test_a_named_arm_may_be_called_na(study, estimate, effect):
+    data = study.with_columns(treatment=coded("EU", "NA"))
+    assert estimate(data, treated="NA").estimate == effect.estimate

@@ -30,7 +30,7 @@ def read_treatment(values: Values, name: str, treated: Level | None) -> Treatmen
     label = f"The treatment {name!r}"
     levels: list[Level]
     if kind_of(values, label) == "categories":
-        levels, codes = _text_levels(pl.Series(values), label)
+        levels, codes = _text_levels(pl.Series(values), label, treated)
     else:
         numbers = finite_numbers(values, label, len(values))
         distinct, first_rows, codes = np.unique(numbers, return_index=True, return_inverse=True)
@@ -57,9 +57,14 @@ def _key(level: Level) -> str:
     return str(level).strip().casefold().removesuffix(".0")
 
 
-def _text_levels(values: pl.Series, label: str) -> tuple[list[Level], np.ndarray]:
+def _text_levels(
+    values: pl.Series, label: str, treated: Level | None
+) -> tuple[list[Level], np.ndarray]:
     spellings = sorted(values.cast(pl.String).drop_nulls().unique())
-    keys = sorted(set(map(_key, spellings)) - set(MISSING_MARKS))
+    keys = sorted(set(map(_key, spellings)) - {""})
+    # Whoever names one of two levels may mean a real "NA", such as North America.
+    if treated is None or len(keys) != 2:
+        keys = [key for key in keys if key not in MISSING_MARKS]
     positions = {key: position for position, key in enumerate(keys)}
     first_spellings = {_key(spelling): spelling for spelling in reversed(spellings)}
     if len(keys) > 2:
