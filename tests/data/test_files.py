@@ -1,3 +1,5 @@
+from datetime import time
+
 import polars as pl
 import pytest
 from hypothesis import given
@@ -154,3 +156,8 @@ def test_bare_numbers_do_not_pass_for_unseen_labels(read):
         read("c\n1\nNA\n2.5\n", labels=known)
     assert read("c\nNaN\n", labels=known).height == 1
     assert read("c\n1\nnorth\n", labels=known)["c"].to_list() == ["1", "north"]
+
+
+def test_times_of_day_are_ordered(read):
+    frame = read("at,x\n9:05:00,1\n23:59:59.500000000,2\nNA,3\n")
+    assert frame["at"].to_list() == [time(9, 5), time(23, 59, 59, 500_000), None]

@@ -15,6 +15,7 @@ _NUMBER_LIKE = r"^[-−+(]?\p{Sc}?\s?-?\d[\d,.'\s]*([eE][-+]?\d+)?\s?[-%)\p{Sc}]
 _DATE_LIKE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?$"
 )
+_TIME = r"^([01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?$"
 _DAY_OR_MONTH_FIRST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
 
 _GROUPED = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
@@ -63,6 +64,8 @@ def parse_column(column: pl.Series, decimal_comma: bool, marks: str) -> pl.Serie
         return numbers.alias(name)
     if present.str.to_lowercase().is_in(["true", "false"]).all():
         return (cells.str.to_lowercase() == "true").alias(name)
+    if present.str.contains(_TIME).all():
+        return cells.str.to_time("%H:%M:%S%.f").alias(name)
     if _mostly(present, _DATE_LIKE):
         return _dates(cells, name).alias(name)
     if _mostly(present, f"{_NUMBER_LIKE}|{_SPREADSHEET_ERROR}"):
