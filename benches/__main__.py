@@ -9,6 +9,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}")
     parser.add_argument("--threads", type=int, default=2, help="for whole fits (default: 2)")
     parser.add_argument("--treeextra", type=Path, metavar="AG_TRAIN", help="TreeExtra's binary")
+    parser.add_argument("--cases", nargs="+", help="only these, of treeextra's or linear's")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no benchmark is named {', '.join(unknown)}")

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from benches.common import header, row, timed
 from groves.datasets import confounded
 
-_SIZES = (1000, 1_000_000)
+_SIZES = (1000, 100_000)
 _COMMANDS = (
     "--help",
     "fit data.csv --target outcome --out model --jobs {threads}",

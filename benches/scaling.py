@@ -55,5 +55,5 @@ def _memory(dtype: str, n_jobs: int) -> tuple[float, float]:
     # This resets the high-water mark.
     Path("/proc/self/clear_refs").write_text("5")
     before = resident("VmRSS")
-    _model({"n_trees": 4}, n_jobs).fit(x, y)
+    _model(_FIXED | {"leaf_fraction": (0.05, 0.01), "n_bags": 2}, n_jobs).fit(x, y)
     return x.nbytes / 1e6, (resident("VmHWM") - before) / 1e6

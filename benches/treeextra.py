@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
-from benches.common import header, real_sets, rmse, row, timed
+from benches.common import TARGETS, header, real_sets, rmse, row, timed
 from groves import AdditiveGrovesRegressor
 from groves.trees.grid import leaf_fraction_ladder, tree_count_ladder
 
@@ -33,7 +33,7 @@ def run(options: Namespace) -> None:
         print("Skipped: give the path of TreeExtra's ag_train with --treeextra.")
         return
     header("Data", "Mode", "TreeExtra", "Same grid", "Ratio", "To its error", "Ratio")
-    for name, x, y in real_sets():
+    for name, x, y in real_sets(options.cases or TARGETS):
         shuffled = np.random.default_rng(0).permutation(len(y))
         test, train = ((x[rows], y[rows] / y.std()) for rows in np.split(shuffled, [len(y) // 5]))
         fits = sorted(_fixed_fits(options, train, test))
