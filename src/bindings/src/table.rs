@@ -22,9 +22,9 @@ impl<'py> FromPyObject<'_, 'py> for Array<'py> {
         if !(1..=2).contains(&object.cast::<PyUntypedArray>()?.ndim()) {
             return Err(PyValueError::new_err("expected a column or a matrix"));
         }
-        Ok((object.extract().map(Self::F64))
+        (object.extract().map(Self::F64))
             .or_else(|_| object.extract().map(Self::F32))
-            .or_else(|_| object.extract().map(Self::Codes))?)
+            .or_else(|_| object.extract().map(Self::Codes))
     }
 }
 
