@@ -2,13 +2,14 @@ from argparse import ArgumentParser
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("accuracy", "treeextra", "trees", "prediction", "scaling", "effect", "commands")
+NAMES = ("accuracy", "treeextra", "trees", "prediction", "scaling", "effect", "commands", "linear")
 
 if __name__ == "__main__":
     parser = ArgumentParser(prog="python -m benches", description="Prints Markdown tables.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}")
     parser.add_argument("--threads", type=int, default=2, help="for whole fits (default: 2)")
     parser.add_argument("--treeextra", type=Path, metavar="AG_TRAIN", help="TreeExtra's binary")
+    parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that has adelie")
     parser.add_argument("--cases", nargs="+", help="only these, of treeextra's or linear's")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):

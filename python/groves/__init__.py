@@ -8,15 +8,23 @@ if TYPE_CHECKING:
     from groves.causal.double_ml import double_ml
     from groves.causal.effect import CausalEffect
     from groves.estimator import load
+    from groves.linear.estimators import ElasticNet, ElasticNetCV, LogisticNet, LogisticNetCV
+    from groves.linear.path import SolutionPath, enet_path
     from groves.model_file import ModelFileError
     from groves.trees.regressor import AdditiveGrovesRegressor
 
 __all__ = [
     "AdditiveGrovesRegressor",
     "CausalEffect",
+    "ElasticNet",
+    "ElasticNetCV",
+    "LogisticNet",
+    "LogisticNetCV",
     "ModelFileError",
+    "SolutionPath",
     "datasets",
     "double_ml",
+    "enet_path",
     "load",
 ]
 
@@ -24,8 +32,14 @@ __all__ = [
 _MODULES = {
     "AdditiveGrovesRegressor": "trees.regressor",
     "CausalEffect": "causal.effect",
+    "ElasticNet": "linear.estimators",
+    "ElasticNetCV": "linear.estimators",
+    "LogisticNet": "linear.estimators",
+    "LogisticNetCV": "linear.estimators",
     "ModelFileError": "model_file",
+    "SolutionPath": "linear.path",
     "double_ml": "causal.double_ml",
+    "enet_path": "linear.path",
     "load": "estimator",
 }
 

@@ -4,6 +4,7 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+from groves.linear.engine import Task
 from groves.trees.engine import Bag
 
 __all__ = [
@@ -11,10 +12,10 @@ __all__ = [
     "MAX_ROWS",
     "Ensemble",
     "Grove",
-    "Problem",
+    "NotFiniteError", "Problem",
     "Table",
     "__version__",
-    "predict_groves",
+    "fit_linear", "predict_groves", "predict_linear",
 ]
 
 __version__: str
@@ -70,3 +71,8 @@ class Ensemble:
 def predict_groves(
     tasks: Sequence[tuple[Grove, Table]], n_threads: int
 ) -> list[NDArray[np.float32]]: ...
+
+class NotFiniteError(ValueError): ...
+
+def fit_linear(task: Task, n_threads: int) -> tuple[NDArray[np.float64], list[list[dict[str, Any]]]]: ...
+def predict_linear(matrix: NDArray[Any], coefficients: NDArray[np.float64]) -> NDArray[np.float64]: ...

@@ -1,7 +1,7 @@
 """Checks of scalar arguments. Errors name the argument, its value and what is allowed."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import TypeAlias
 
@@ -17,6 +17,11 @@ def choice(name: str, value: object, allowed: Collection[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
     return value
+
+
+def is_list(value: object) -> bool:
+    is_scalar = isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Collection) and not is_scalar
 
 
 def flag(name: str, value: object) -> bool:

@@ -1,6 +1,6 @@
 """Saving, loading and pickling, the same for every estimator."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -96,19 +96,21 @@ class Estimator(BaseEstimator):
 
 
 def _plain(value: object) -> Any:
-    """A parameter as JSON. A generator's state cannot be kept; the fit holds the seed it gave."""
-    if isinstance(value, np.random.RandomState | np.random.Generator):
-        return None
+    """A parameter as JSON. Objects such as generators and splitters are not kept."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, tuple):
         return {"tuple": [_plain(item) for item in value]}
+    if isinstance(value, Mapping):
+        return {"dict": {key: _plain(item) for key, item in value.items()}}
     if isinstance(value, Collection) and not isinstance(value, str):
         return [_plain(item) for item in value]
-    return value
+    return value if isinstance(value, str | int | float) else None
 
 
 def _restored(value: Any) -> Any:
+    if isinstance(value, dict) and "dict" in value:
+        return {key: _restored(item) for key, item in value["dict"].items()}
     if isinstance(value, dict):
         return tuple(map(_restored, value["tuple"]))
     return list(map(_restored, value)) if isinstance(value, list) else value

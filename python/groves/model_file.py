@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+import math
 import struct
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 MAGIC = b"\x89GROVES\n"
 VERSION = 1
@@ -44,3 +48,19 @@ def unpack(data: bytes, source: str) -> tuple[dict[str, Any], bytes]:
             "Upgrade groves."
         )
     return json.loads(data[_PREFIX.size : header_end]), data[header_end:-_DIGEST_BYTES]
+
+
+def pack_arrays(arrays: dict[str, NDArray[Any]]) -> tuple[list[Any], bytes]:
+    """Each array's name, type and shape, and their little-endian values one after another."""
+    stored = {name: array.astype(array.dtype.newbyteorder("<")) for name, array in arrays.items()}
+    layout = [[name, array.dtype.str, array.shape] for name, array in stored.items()]
+    return layout, b"".join(array.tobytes() for array in stored.values())
+
+
+def unpack_arrays(layout: list[Any], payload: bytes) -> dict[str, NDArray[Any]]:
+    arrays, start = {}, 0
+    for name, dtype, shape in layout:
+        stored = np.frombuffer(payload, dtype, math.prod(shape), start).reshape(shape)
+        arrays[name] = stored.astype(stored.dtype.newbyteorder("="))
+        start += stored.nbytes
+    return arrays

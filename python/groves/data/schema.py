@@ -34,12 +34,15 @@ class Schema:
     def match(self, data: Any, model_name: str) -> Columns:
         """These features' columns in `data`: by name if both have names, else by position."""
         columns = read_columns(data, self.names if self.named else None)
-        if len(columns.names) != len(self.features):
+        self.require_width(len(columns.names), model_name)
+        return columns
+
+    def require_width(self, n_columns: int, model_name: str) -> None:
+        if n_columns != len(self.features):
             raise ValueError(
-                f"X has {len(columns.names)} features, but {model_name} is expecting "
+                f"X has {n_columns} features, but {model_name} is expecting "
                 f"{len(self.features)} features as input."
             )
-        return columns
 
     def encode(self, columns: Columns, part: slice = slice(None)) -> list[NDArray[Any]]:
         pairs = zip(self.features[part], columns.values[part], strict=True)
@@ -65,11 +68,11 @@ class Schema:
             and data.shape[1:] == (len(self.features),)
             and data.dtype in (np.float64, np.float32)
             and data.flags.aligned
-            and self._has_plain_numbers
+            and self.has_plain_numbers
         )
 
     @cached_property
-    def _has_plain_numbers(self) -> bool:
+    def has_plain_numbers(self) -> bool:
         plain = ("numbers", "nothing")
         return all(feature.kind in plain and not feature.origin for feature in self.features)
 
@@ -91,14 +94,17 @@ class Schema:
 
 
 def require_trainable(columns: Columns, label: str) -> None:
-    shape = (columns.n_rows, len(columns.names))
-    if not columns.names:
+    require_shape(columns.n_rows, len(columns.names), label, MAX_ROWS)
+
+
+def require_shape(n_rows: int, n_columns: int, label: str, max_rows: int) -> None:
+    if n_columns == 0:
         raise ValueError(
-            f"{label} has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+            f"{label} has 0 feature(s) (shape={(n_rows, 0)}) while a minimum of 1 is required."
         )
-    if columns.n_rows == 0:
+    if n_rows == 0:
         raise ValueError(f"{label} has no rows.")
-    if columns.n_rows > MAX_ROWS:
+    if n_rows > max_rows:
         raise ValueError(
-            f"{label} has {columns.n_rows:,} rows, and the limit is {MAX_ROWS:,}. Fit on a sample."
+            f"{label} has {n_rows:,} rows, and the limit is {max_rows:,}. Fit on a sample."
         )

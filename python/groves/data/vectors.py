@@ -52,9 +52,13 @@ def require_complete(n_missing: int, n_rows: int, label: str) -> None:
         )
 
 
-def finite_numbers(values: Values, label: str, n_rows: int) -> Floats:
+def require_length(values: Values, label: str, n_rows: int) -> None:
     if len(values) != n_rows:
         raise ValueError(f"{label} has {len(values):,} values, but the table has {n_rows:,} rows.")
+
+
+def finite_numbers(values: Values, label: str, n_rows: int) -> Floats:
+    require_length(values, label, n_rows)
     kind = kind_of(values, label)
     if kind != "numbers":
         raise ValueError(f"{label} must hold numbers, but holds {kind} ({values.dtype}).")
@@ -67,13 +71,18 @@ def finite_numbers(values: Values, label: str, n_rows: int) -> Floats:
     return numbers
 
 
-def read_target(data: Any, n_rows: int, label: str = "y") -> Floats:
+def read_labelled(data: Any, label: str = "y") -> tuple[Values, str]:
+    """A target, and what errors call it."""
     if data is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     name = getattr(data, "name", None)
     if isinstance(name, str) and name:
         label = f"{label} ({name!r})"
-    return finite_numbers(read_vector(data, label), label, n_rows)
+    return read_vector(data, label), label
+
+
+def read_target(data: Any, n_rows: int, label: str = "y") -> Floats:
+    return finite_numbers(*read_labelled(data, label), n_rows)
 
 
 def read_weights(data: Any, n_rows: int, label: str = "sample_weight") -> Floats | None:

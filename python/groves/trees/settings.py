@@ -1,10 +1,11 @@
 """An estimator's parameters, checked once."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from groves import arguments
+from groves.arguments import is_list
 from groves.data.columns import require_columns
 from groves.trees.engine import Recipe
 
@@ -62,7 +63,7 @@ class Settings:
                 if value != "auto":
                     raise ValueError(f"{name} must be 'auto' or a number; got {value!r}.")
                 return None
-            values = value if _is_list(value) and len(value) and name != "n_bags" else [value]
+            values = value if is_list(value) and len(value) and name != "n_bags" else [value]
             return tuple(sorted({check(name, item, *limits) for item in values}))
 
         n_bags = options("n_bags", arguments.whole_number, 1, MAX_BAGS)
@@ -91,15 +92,10 @@ class Settings:
         return next(conflicts, None)
 
 
-def _is_list(value: object) -> bool:
-    is_scalar = isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", 1) == 0
-    return isinstance(value, Collection) and not is_scalar
-
-
 def _forbidden_sets(forbid: Any, names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
     if forbid is None:
         return ()
-    if not _is_list(forbid) or not all(_is_list(members) and len(members) for members in forbid):
+    if not is_list(forbid) or not all(is_list(members) and len(members) for members in forbid):
         raise ValueError(
             f"forbid must be a list of sets of columns, such as [('a', 'b')]; got {forbid!r}."
         )

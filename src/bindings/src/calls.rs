@@ -1,20 +1,20 @@
 //! Long calls: off the interpreter lock, yet answering Ctrl-C and reporting progress.
 
 use groves_runtime::Control;
-use groves_trees::Error;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
+use std::fmt::Display;
 
-pub fn value_error(error: Error) -> PyErr {
+pub fn value_error(error: impl Display) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
 /// Runs `work` on a pool. An exception from a signal handler or from `progress` cancels it.
-pub fn run<T: Send>(
+pub fn run<T: Send, E: Display + Send>(
     py: Python<'_>,
     n_threads: usize,
     progress: Option<&Py<PyAny>>,
-    work: impl FnOnce(&Control) -> Result<T, Error> + Send,
+    work: impl FnOnce(&Control) -> Result<T, E> + Send,
 ) -> PyResult<T> {
     let mut interruption = None;
     let watch = |control: &Control| {

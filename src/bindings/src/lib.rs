@@ -1,6 +1,7 @@
 //! `groves._core`: converts arguments, releases the interpreter, calls the core and converts back.
 
 mod calls;
+mod linear;
 mod model;
 mod table;
 mod training;
@@ -11,6 +12,7 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use super::{
+        linear::{NotFiniteError, fit_linear, predict_linear},
         model::{Ensemble, Grove, predict_groves},
         table::Table,
         training::Problem,

@@ -104,11 +104,12 @@ impl Problem {
             progress.as_ref(),
             |control| {
                 map_in_order(&bags, |bag| {
-                    Ok(bag
-                        .train(&self.0, control)?
-                        .into_iter()
-                        .map(Grove)
-                        .collect())
+                    Ok::<_, groves_trees::Error>(
+                        bag.train(&self.0, control)?
+                            .into_iter()
+                            .map(Grove)
+                            .collect(),
+                    )
                 })
             },
         )

@@ -1,0 +1,190 @@
+"""A table as the matrix of a linear model: numbers as they are, with indicator columns added."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from groves.data.columns import Columns, read_columns
+from groves.data.feature import Feature
+from groves.data.schema import Schema, require_shape
+from groves.data.vectors import Floats
+
+# A NumPy matrix of floats, or SciPy's compressed columns.
+Matrix: TypeAlias = Any
+
+_NANOSECONDS_PER_DAY = 86_400e9
+# From this many indicators, and if they outnumber the other columns, the matrix is sparse.
+_MANY_INDICATORS = 200
+_MAX_ROWS = 2**32 - 1
+
+
+def as_matrix(data: Any) -> Matrix | None:
+    """`data` itself, or a sparse equivalent, if the core can read it with no encoding."""
+    if sparse.issparse(data):
+        if data.ndim != 2 or data.dtype.kind not in "biuf":
+            raise ValueError("A sparse X must be a matrix of real numbers.")
+        matrix = sparse.csc_array(data, dtype=np.float64)
+        if not matrix.has_canonical_format:
+            # The copy keeps the caller's matrix as it is.
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix
+    if type(data) is not np.ndarray or data.ndim != 2 or not data.flags.aligned:
+        return None
+    return data if data.dtype in (np.float64, np.float32) else None
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A missing number becomes its column's mean. If the fit saw any, an indicator marks them."""
+
+    n_features: int
+    # None for a matrix of finite numbers, whose many columns need no description.
+    table_schema: Schema | None = None
+    # For each feature of a table: what a missing number becomes, and whether the fit saw any.
+    fills: tuple[float, ...] = ()
+    incomplete: tuple[bool, ...] = ()
+
+    @classmethod
+    def fit(cls, columns: Columns, weights: Floats) -> "Encoding":
+        require_shape(columns.n_rows, len(columns.names), "X", _MAX_ROWS)
+        schema = Schema.fit(columns)
+        fills, incomplete = [], []
+        for feature, values in zip(schema.features, columns.values, strict=True):
+            encoded = _encode(feature, values)
+            missing = encoded == 0 if feature.kind == "categories" else np.isnan(encoded)
+            incomplete.append(bool(missing.any()) and feature.kind != "nothing")
+            can_fill = incomplete[-1] and feature.kind != "categories" and weights[~missing].any()
+            fills.append(
+                float(np.average(encoded[~missing], weights=weights[~missing])) if can_fill else 0.0
+            )
+        return cls(len(fills), schema, tuple(fills), tuple(incomplete))
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self.table_schema is not None:
+            return self.table_schema
+        return Schema(
+            tuple(Feature(f"x{index}", "numbers") for index in range(self.n_features)), False
+        )
+
+    @cached_property
+    def terms(self) -> list[tuple[int, str]]:
+        """For each column of the matrix, the position of its feature and its own name."""
+        terms = []
+        for position, feature in enumerate(self.schema.features):
+            if feature.kind == "categories":
+                terms += [(position, f"{feature.name}={level}") for level in feature.levels]
+            else:
+                terms.append((position, feature.name))
+            if self.incomplete and self.incomplete[position]:
+                terms.append((position, f"{feature.name} is missing"))
+        return terms
+
+    def encode(self, columns: Columns, means: Floats | None = None) -> Matrix:
+        """`means`, one per term, fill the numbers that were never missing at the fit."""
+        n_terms = len(self.terms)
+        n_indicators = sum(len(feature.levels) for feature in self.schema.features)
+        parts = self._parts(columns, means)
+        if n_indicators < max(_MANY_INDICATORS, n_terms / 2):
+            matrix = np.zeros((columns.n_rows, n_terms), order="F")
+            for rows, terms, values in parts:
+                matrix[rows, terms] = values
+            return matrix
+        every_row = np.arange(columns.n_rows)
+        entries = [np.broadcast_arrays(every_row[rows], *rest) for rows, *rest in parts]
+        rows, terms, values = map(np.concatenate, zip(*entries, strict=True))
+        return sparse.csc_array((values, (rows, terms)), (columns.n_rows, n_terms), np.float64)
+
+    def _parts(self, columns: Columns, means: Floats | None) -> Iterator[tuple[Any, Any, Any]]:
+        """The matrix's entries, as rows, terms and values."""
+        term = 0
+        for position, feature in enumerate(self.schema.features):
+            encoded = _encode(feature, columns.values[position])
+            has_indicator = bool(self.incomplete and self.incomplete[position])
+            if feature.kind == "categories":
+                missing = encoded == 0
+                rows = np.flatnonzero(encoded)
+                yield rows, term - 1 + encoded[rows].astype(np.intp), 1.0
+                term += len(feature.levels)
+            else:
+                missing = np.isnan(encoded)
+                fill = (
+                    self.fills[position] if has_indicator else 0 if means is None else means[term]
+                )
+                yield (
+                    slice(None),
+                    term,
+                    np.where(missing, np.float64(fill), encoded) if missing.any() else encoded,
+                )
+                term += 1
+            if has_indicator:
+                yield np.flatnonzero(missing), term, 1.0
+                term += 1
+
+    def match(self, data: Any, means: Floats, model_name: str) -> tuple[Matrix, bool]:
+        """The matrix of new rows, and whether its values are yet to be checked as finite."""
+        matrix = as_matrix(data)
+        is_plain = self.table_schema is None or (
+            self.schema.has_plain_numbers and not any(self.incomplete)
+        )
+        if matrix is None or not (is_plain or sparse.issparse(matrix)):
+            return self.encode(self.schema.match(data, model_name), means), False
+        self.schema.require_width(matrix.shape[1], model_name)
+        if not is_plain:
+            raise TypeError(
+                "X is sparse, but the model was fitted on categories, dates or missing values."
+            )
+        return matrix, True
+
+    def to_json(self) -> dict[str, Any]:
+        schema = self.table_schema and self.table_schema.to_json()
+        return {
+            "n_features": self.n_features,
+            "schema": schema,
+            "fills": self.fills,
+            "incomplete": self.incomplete,
+        }
+
+    @classmethod
+    def from_json(cls, state: dict[str, Any]) -> "Encoding":
+        schema = state["schema"] and Schema.from_json(state["schema"])
+        return cls(state["n_features"], schema, tuple(state["fills"]), tuple(state["incomplete"]))
+
+
+def read_design(data: Any) -> tuple[Matrix | Columns, int]:
+    """A matrix for the core, or columns that still need an encoding; and the number of rows."""
+    matrix = as_matrix(data)
+    if matrix is None:
+        columns = read_columns(data)
+        require_shape(columns.n_rows, len(columns.names), "X", _MAX_ROWS)
+        return columns, columns.n_rows
+    require_shape(matrix.shape[0], matrix.shape[1], "X", _MAX_ROWS)
+    return matrix, matrix.shape[0]
+
+
+def require_finite(matrix: Matrix) -> None:
+    """For sparse matrices, which have no way to mark a missing value."""
+    bad = np.flatnonzero(~np.isfinite(matrix.data))
+    if len(bad):
+        column = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
+        raise ValueError(f"Column 'x{column}' of the sparse X holds NaN or infinity.")
+
+
+def _encode(feature: Feature, values: Any) -> NDArray[Any]:
+    encoded = feature.encode(values)
+    if feature.kind == "categories":
+        return encoded
+    if n_infinite := int(np.isinf(encoded).sum()):
+        raise ValueError(
+            f"Column {feature.name!r} is infinite in {n_infinite:,} of {len(encoded):,} rows, "
+            "and a linear model needs finite numbers."
+        )
+    if feature.origin:
+        encoded = encoded + float(feature.origin)
+    return encoded if feature.kind in ("numbers", "nothing") else encoded / _NANOSECONDS_PER_DAY

@@ -1,0 +1,88 @@
+"""The folds of cross-validation, from anything that scikit-learn accepts as `cv`."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
+from groves import arguments
+from groves.data.vectors import read_vector, require_complete, require_length
+from groves.linear.engine import Fold
+from groves.linear.problem import Problem
+
+_DEFAULT_FOLDS = 10
+
+
+def make_folds(
+    problem: Problem, cv: Any, groups: Any, random_state: arguments.RandomState
+) -> list[Fold]:
+    n_rows, is_logistic = len(problem.target), problem.classes is not None
+    if cv is None and groups is None:
+        folds = _shuffled(problem, arguments.seed(random_state))
+    else:
+        codes = None if groups is None else _group_codes(groups, n_rows)
+        if isinstance(cv, Integral):
+            arguments.whole_number("cv", cv, 2, max(2, n_rows))
+        if codes is not None and (cv is None or isinstance(cv, Integral)):
+            n_folds = min(_DEFAULT_FOLDS, max(2, codes.max() + 1)) if cv is None else cv
+            cv = (StratifiedGroupKFold if is_logistic else GroupKFold)(n_folds)
+        splitter = check_cv(cv, problem.target, classifier=is_logistic)
+        splits = splitter.split(np.empty((n_rows, 0)), problem.target, codes)
+        folds = [_fold(training, held_out, n_rows) for training, held_out in splits]
+    folds = [fold for fold in folds if problem.weights[fold[1]].any()]
+    if not folds:
+        raise ValueError("cv gives no fold with held-out rows.")
+    _require_training_rows(problem, folds)
+    return folds
+
+
+def _shuffled(problem: Problem, seed: int) -> list[Fold]:
+    rows = (
+        np.random.default_rng(seed).permutation(np.flatnonzero(problem.weights)).astype(np.uint32)
+    )
+    if len(rows) < 2:
+        raise ValueError("Cross-validation needs at least two rows; X has 1 sample with weight.")
+    if problem.classes is not None:
+        rows = rows[np.argsort(problem.target[rows], kind="stable")]
+    n_folds = min(_DEFAULT_FOLDS, len(rows))
+    return [(None, np.sort(rows[fold::n_folds])) for fold in range(n_folds)]
+
+
+def _group_codes(groups: Any, n_rows: int) -> np.ndarray:
+    values = read_vector(groups, "groups")
+    require_length(values, "groups", n_rows)
+    series = pl.Series(values)
+    is_missing = series.is_null() | (series.is_nan() if series.dtype.is_float() else False)
+    require_complete(int(is_missing.sum()), n_rows, "groups")
+    return np.unique(series.to_numpy(), return_inverse=True)[1]
+
+
+def _fold(training: Any, held_out: Any, n_rows: int) -> Fold:
+    every_row = np.arange(n_rows, dtype=np.uint32)
+    try:
+        training, held_out = every_row[training], every_row[held_out]
+    except IndexError as error:
+        raise ValueError(f"cv gives rows that X does not have: {error}") from None
+    is_covered = np.zeros(n_rows, bool)
+    is_covered[training] = is_covered[held_out] = True
+    is_complement = len(training) + len(held_out) == n_rows and is_covered.all()
+    return (None if is_complement else training), held_out
+
+
+def _require_training_rows(problem: Problem, folds: list[Fold]) -> None:
+    is_logistic = problem.classes is not None
+    # 0 for a row of no weight, and otherwise 1 plus its class.
+    kinds = (problem.weights > 0) * (1 + problem.target.astype(np.intp) if is_logistic else 1)
+    totals = np.bincount(kinds, minlength=3)
+    for number, (training, held_out) in enumerate(folds, 1):
+        counts = np.bincount(kinds[held_out if training is None else training], minlength=3)
+        counts = (totals - counts if training is None else counts)[1:]
+        if counts.sum() <= 0:
+            raise ValueError(f"Fold {number} of cv has no training row with weight.")
+        if is_logistic and counts.min() <= 0:
+            raise ValueError(
+                f"Fold {number} of cv trains on only one class. "
+                f"The classes have {totals[1]:,} and {totals[2]:,} rows in all."
+            )

@@ -1,0 +1,177 @@
+"""The data and parameters of a linear fit, checked and handed to the solver."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groves import arguments
+from groves._core import NotFiniteError, fit_linear
+from groves.data.classes import read_classes
+from groves.data.columns import Columns, read_columns, require_columns
+from groves.data.design import Encoding, Matrix, read_design, require_finite
+from groves.data.vectors import (
+    Floats,
+    Scaling,
+    finite_numbers,
+    read_target,
+    read_vector,
+    read_weights,
+)
+from groves.linear.engine import Fold, Options, Solutions, Task, report_failures
+
+MAX_ALPHAS = 10_000
+
+
+def read_options(parameters: Mapping[str, Any], has_ratios: bool = False) -> Options:
+    """`parameters` holds `alpha`, or `alphas` and `eps`. With `has_ratios`, l1_ratio may be a list."""
+
+    def numbers(name: str, high: float, may_be_list: bool) -> list[float]:
+        value = parameters[name]
+        values = value if may_be_list and arguments.is_list(value) and len(value) else [value]
+        return [arguments.number(name, item, 0, high) for item in values]
+
+    grid: dict[str, Any]
+    if "alpha" in parameters:
+        grid = {"alphas": tuple(numbers("alpha", 1e300, False))}
+    elif isinstance(parameters["alphas"], Integral):
+        grid = {
+            "alphas": None,
+            "n_alphas": arguments.whole_number("alphas", parameters["alphas"], 1, MAX_ALPHAS),
+        }
+        grid["eps"] = arguments.number("eps", parameters["eps"], 1e-12, 1)
+    else:
+        grid = {"alphas": tuple(sorted(numbers("alphas", 1e300, True), reverse=True))}
+    flags = ("fit_intercept", "standardize", "relax")
+    return Options(
+        l1_ratios=tuple(numbers("l1_ratio", 1, has_ratios)),
+        tol=arguments.number("tol", parameters["tol"], 1e-14, 1e-2),
+        **{name: arguments.flag(name, parameters[name]) for name in flags},
+        **grid,
+    )
+
+
+def read_offset(offset: Any, n_rows: int) -> Floats | None:
+    return (
+        None if offset is None else finite_numbers(read_vector(offset, "offset"), "offset", n_rows)
+    )
+
+
+@dataclass
+class Problem:
+    """`solve` may replace a matrix that turns out to have missing values by its encoding."""
+
+    matrix: Matrix
+    encoding: Encoding
+    target: Floats
+    # These sum to 1.
+    weights: Floats
+    offset: Floats | None
+    # None for squared loss.
+    classes: NDArray[Any] | None
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any, logistic: bool) -> "Problem":
+        design, n_rows = read_design(X)
+        weights = read_weights(sample_weight, n_rows)
+        weights = np.ones(n_rows) if weights is None else weights / weights.max()
+        weights /= weights.sum()
+        classes, target = read_classes(y, weights) if logistic else (None, read_target(y, n_rows))
+        if isinstance(design, Columns):
+            encoding = Encoding.fit(design, weights)
+            design = encoding.encode(design)
+        else:
+            encoding = Encoding(design.shape[1])
+        return cls(design, encoding, target, weights, read_offset(offset, n_rows), classes)
+
+    def scaling(self, options: Options) -> Scaling | None:
+        if self.classes is not None:
+            return None
+        kept = self.weights > 0
+        values, weights = self.net_target()[kept], self.weights[kept]
+        if options.fit_intercept:
+            return Scaling.fit(values, weights)
+        return Scaling(
+            0.0, Scaling.fit(np.concatenate([values, -values]), np.tile(weights, 2)).scale
+        )
+
+    def net_target(self) -> Floats:
+        return self.target if self.offset is None else self.target - self.offset
+
+    def solve(
+        self, options: Options, penalty_factor: Any, folds: Sequence[Fold], n_threads: int
+    ) -> tuple[Floats, list[list[Solutions]]]:
+        """Each term's mean, and for each l1 ratio the path on all rows and then each fold's."""
+        scaling, matrix = self.scaling(options), self.matrix
+        is_dense = isinstance(matrix, np.ndarray)
+        task = Task(
+            **vars(options),
+            matrix=matrix
+            if is_dense
+            else (
+                matrix.indptr.astype(np.uint64),
+                matrix.indices.astype(np.uint32),
+                np.ascontiguousarray(matrix.data),
+            ),
+            logistic=scaling is None,
+            target=self.target
+            if scaling is None
+            else scaling.apply(np.where(self.weights > 0, self.net_target(), scaling.center)),
+            target_scale=1.0 if scaling is None else scaling.scale,
+            weights=self.weights,
+            offset=np.ascontiguousarray(self.offset)
+            if scaling is None and self.offset is not None
+            else None,
+            factors=self.factors(penalty_factor),
+            folds=list(folds),
+        )
+        try:
+            means, fields = fit_linear(task, n_threads)
+        except NotFiniteError:
+            self._encode_missing_values()
+            return self.solve(options, penalty_factor, folds, n_threads)
+        paths = [[Solutions.from_core(path, scaling) for path in paths] for paths in fields]
+        report_failures([path for group in paths for path in group])
+        return means, paths
+
+    def _encode_missing_values(self) -> None:
+        """The solver notices them in passing, which saves clean matrices a pass of their own."""
+        if not isinstance(self.matrix, np.ndarray):
+            require_finite(self.matrix)
+        elif not np.isfinite(self.matrix).all():
+            columns = read_columns(self.matrix)
+            self.encoding = Encoding.fit(columns, self.weights)
+            self.matrix = self.encoding.encode(columns)
+            return
+        largest = int(abs(self.matrix).argmax()) % self.matrix.shape[1]
+        raise ValueError(
+            f"Column {self.encoding.terms[largest][1]!r} spans too many orders of magnitude to square."
+        )
+
+    def factors(self, penalty_factor: Any) -> Floats:
+        """One per term. A feature's factor applies to all its indicator columns."""
+        encoding = self.encoding
+        if penalty_factor is None:
+            return np.ones(self.matrix.shape[1])
+        if isinstance(penalty_factor, Mapping):
+            try:
+                require_columns(list(penalty_factor), encoding.schema.names)
+            except ValueError as error:
+                raise ValueError(f"penalty_factor names an unknown column. {error}") from None
+            penalty_factor = [penalty_factor.get(name, 1) for name in encoding.schema.names]
+        if not arguments.is_list(penalty_factor) or len(penalty_factor) != encoding.n_features:
+            raise ValueError(
+                f"penalty_factor must hold one number for each of the {encoding.n_features:,} "
+                "columns, or map column names to numbers."
+            )
+        factors = np.array(
+            [arguments.number("penalty_factor", item, 0, 1e100) for item in penalty_factor]
+        )
+        return (
+            factors
+            if encoding.table_schema is None
+            else factors[[term[0] for term in encoding.terms]]
+        )

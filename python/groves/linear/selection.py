@@ -1,0 +1,67 @@
+"""Chooses α and the l1 ratio by held-out loss."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from groves.data.vectors import Floats
+from groves.linear.engine import Fold, Options, Solutions
+from groves.linear.leave_one_out import left_out_scores
+from groves.linear.problem import Problem
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Mean held-out losses and their standard errors: a row per l1 ratio, a column per α."""
+
+    losses: Floats
+    std_errors: Floats
+
+    @classmethod
+    def from_parts(cls, losses: Floats, weights: Floats) -> "Curves":
+        """The last axis of `losses` runs over folds or rows."""
+        shares = weights / weights.sum()
+        means = losses @ shares
+        freedom = max(np.count_nonzero(shares) - 1, 1)
+        return cls(means, np.sqrt((losses - means[..., None]) ** 2 @ shares / freedom))
+
+    def choose(self) -> tuple[int, dict[str, int]]:
+        """The best l1 ratio's position, and that of its α by each rule."""
+        ratio, best = map(int, np.unravel_index(np.nanargmin(self.losses), self.losses.shape))
+        is_level = self.losses[ratio] <= self.losses[ratio, best] + self.std_errors[ratio, best]
+        return ratio, {"min": best, "1se": int(is_level.argmax())}
+
+
+def fold_curves(problem: Problem, paths: list[list[Solutions]], folds: list[Fold]) -> Curves:
+    losses = np.array([[path.held_out_losses for path in group[1:]] for group in paths])
+    weights = np.array([problem.weights[held_out].sum() for _, held_out in folds])
+    return Curves.from_parts(losses.transpose(0, 2, 1), weights)
+
+
+def fold_scores(problem: Problem, paths: list[Solutions], folds: list[Fold]) -> Floats:
+    """Each row's mean over the folds that held it out, or NaN if none did."""
+    totals = np.zeros((len(problem.target), len(paths[0].alphas)))
+    counts = np.zeros((len(totals), 1))
+    for path, (_, held_out) in zip(paths[1:], folds, strict=True):
+        totals[held_out] += path.scores(problem.matrix, held_out)
+        counts[held_out] += 1
+    scores = totals / np.where(counts > 0, counts, np.nan)
+    return scores if problem.offset is None else scores + problem.offset[:, None]
+
+
+def left_out_curves(
+    problem: Problem, paths: list[list[Solutions]], penalty_factor: Any, options: Options
+) -> tuple[Curves, list[Floats]]:
+    """Also the scores for each l1 ratio."""
+    factors, scaling = problem.factors(penalty_factor), problem.scaling(options)
+    scores = [
+        left_out_scores(problem, group[0], factors, l1_ratio, options)
+        for group, l1_ratio in zip(paths, options.l1_ratios, strict=True)
+    ]
+    by_row = np.array([part.T for part in scores])
+    if scaling is None:
+        losses = np.logaddexp(0, (1 - 2 * problem.target) * by_row)
+    else:
+        losses = ((by_row - problem.target) / scaling.scale) ** 2
+    return Curves.from_parts(np.where(problem.weights > 0, losses, 0), problem.weights), scores

@@ -1,0 +1,59 @@
+"""Charts of a solution path and of its cross-validation."""
+
+from typing import Any
+
+import polars as pl
+
+try:
+    import altair as alt
+except ImportError as error:
+    raise ImportError("Charts need Altair: install groves with its `plot` extra.") from error
+
+_SIZE = {"width": 480, "height": 300}
+
+
+def _penalty_axis() -> Any:
+    scale = alt.Scale(type="log", reverse=True, nice=False)
+    return alt.X("alpha:Q", scale=scale, axis=alt.Axis(format="~g"), title="Penalty (alpha)")
+
+
+def _inline(table: pl.DataFrame) -> Any:
+    """A logarithmic axis has no place for a penalty of zero."""
+    return alt.InlineData(values=table.filter(pl.col("alpha") > 0).to_dicts())
+
+
+def path_chart(table: pl.DataFrame, max_terms: int) -> Any:
+    entries = table.filter(pl.col("coefficient") != 0).group_by("term", maintain_order=True)
+    order = entries.agg(pl.col("alpha").max(), size=pl.col("coefficient").last().abs())
+    terms = order.sort("alpha", "size", descending=True)["term"].head(max_terms).to_list()
+    title = (
+        "Coefficients"
+        if len(terms) == order.height
+        else f"The first {len(terms)} of {order.height:,} terms"
+    )
+    return (
+        alt.Chart(_inline(table.filter(pl.col("term").is_in(terms))), title=title)
+        .mark_line()
+        .encode(
+            _penalty_axis(),
+            alt.Y("coefficient:Q", title="Coefficient"),
+            alt.Color("term:N", sort=terms, scale=alt.Scale(scheme="tableau20"), title=None),
+            tooltip=["term:N", "alpha:Q", "coefficient:Q"],
+        )
+        .properties(**_SIZE)
+    )
+
+
+def validation_chart(table: pl.DataFrame, loss_name: str) -> Any:
+    loss, error = pl.col("loss"), pl.col("std_error")
+    base = alt.Chart(_inline(table.with_columns(low=loss - error, high=loss + error))).encode(
+        _penalty_axis()
+    )
+    colour, scale = alt.Color("l1_ratio:N"), alt.Scale(zero=False)
+    band = base.mark_area(opacity=0.2).encode(
+        alt.Y("low:Q", scale=scale, title=loss_name), alt.Y2("high:Q"), colour
+    )
+    line = base.mark_line().encode(alt.Y("loss:Q"), colour, tooltip=["alpha:Q", "loss:Q"])
+    chosen = base.transform_filter(alt.datum.chosen).mark_rule(strokeDash=[4, 4])
+    title = "Held-out loss with one standard error; the dashed line is the chosen penalty"
+    return alt.layer(band, line, chosen).properties(title=title, **_SIZE)

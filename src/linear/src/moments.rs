@@ -1,0 +1,168 @@
+//! Weighted products of all pairs among the features, the target and a column of ones.
+//! For squared loss they stand in for the rows, and those of a union of rows add up.
+
+use faer::linalg::matmul::triangular::{
+    self,
+    BlockStructure::{Rectangular, TriangularLower},
+};
+use faer::{Accum, Mat, MatRef, Par};
+use groves_runtime::{Cancelled, Control};
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+
+use crate::matrix::{Frame, Real, is_row_major};
+
+const BLOCK_ROWS: usize = 512;
+
+/// The lower triangle, in the features' frames.
+#[derive(Clone)]
+pub(crate) struct Moments(Mat<f64>);
+
+/// Adds the lower triangle of blockᵀ·block to `products`.
+pub(crate) fn add_products(products: &mut Mat<f64>, block: MatRef<f64>) {
+    triangular::matmul(
+        products,
+        TriangularLower,
+        Accum::Add,
+        block.transpose(),
+        Rectangular,
+        block,
+        Rectangular,
+        1.0,
+        Par::Seq,
+    );
+}
+
+/// What moments are taken of.
+pub(crate) struct Source<'a, T> {
+    pub view: ArrayView2<'a, T>,
+    pub frames: &'a [Frame],
+    pub target: &'a [f64],
+    pub weights: &'a [f64],
+}
+
+impl<T: Real> Source<'_, T> {
+    /// The moments of each part. Parts advance in step, so that folds whose rows interleave find
+    /// each other's cache lines.
+    pub fn moments(&self, parts: &[&[u32]], control: &Control) -> Result<Vec<Moments>, Cancelled> {
+        let width = self.frames.len() + 2;
+        let mut moments = vec![Moments(Mat::zeros(width, width)); parts.len()];
+        let longest = parts.iter().map(|rows| rows.len()).max().unwrap_or(0);
+        let mut buffers = vec![
+            vec![0.0; BLOCK_ROWS.min(longest) * width];
+            rayon::current_num_threads().min(parts.len())
+        ];
+        let share = parts.len().div_ceil(buffers.len());
+        for first in (0..longest).step_by(BLOCK_ROWS) {
+            let shares = (
+                moments.par_chunks_mut(share),
+                parts.par_chunks(share),
+                &mut buffers,
+            );
+            shares
+                .into_par_iter()
+                .try_for_each(|(moments, parts, buffer)| {
+                    for (moments, rows) in moments
+                        .iter_mut()
+                        .zip(parts)
+                        .filter(|(_, rows)| rows.len() > first)
+                    {
+                        control.check()?;
+                        let rows = &rows[first..rows.len().min(first + BLOCK_ROWS)];
+                        add_products(
+                            &mut moments.0,
+                            self.block(rows, &mut buffer[..rows.len() * width]),
+                        );
+                    }
+                    Ok(())
+                })?;
+        }
+        Ok(moments)
+    }
+
+    /// The rows' features, target and one, each times the root of its weight.
+    fn block<'b>(&self, rows: &[u32], buffer: &'b mut [f64]) -> MatRef<'b, f64> {
+        let (n_features, width) = (self.frames.len(), self.frames.len() + 2);
+        let roots: Vec<f64> = rows
+            .iter()
+            .map(|&row| self.weights[row as usize].sqrt())
+            .collect();
+        if is_row_major(&self.view) {
+            for ((output, &row), &root) in buffer.chunks_mut(width).zip(rows).zip(&roots) {
+                let (cells, values) = (
+                    output.iter_mut().zip(self.frames),
+                    self.view.row(row as usize),
+                );
+                let write = |((output, frame), &value): ((&mut f64, &Frame), &T)| {
+                    *output = root * frame.apply(value)
+                };
+                match values.as_slice() {
+                    Some(values) => cells.zip(values).for_each(write),
+                    None => cells.zip(values).for_each(write),
+                }
+                output[n_features..].copy_from_slice(&[root * self.target[row as usize], root]);
+            }
+            return MatRef::from_row_major_slice(buffer, rows.len(), width);
+        }
+        let is_run = rows.windows(2).all(|pair| pair[1] == pair[0] + 1);
+        let (features, last) = buffer.split_at_mut(n_features * rows.len());
+        for ((output, frame), column) in features
+            .chunks_mut(rows.len())
+            .zip(self.frames)
+            .zip(self.view.columns())
+        {
+            let cells = output.iter_mut().zip(&roots);
+            match column.as_slice().filter(|_| is_run) {
+                Some(values) => cells
+                    .zip(&values[rows[0] as usize..])
+                    .for_each(|((output, root), &value)| *output = root * frame.apply(value)),
+                None => cells.zip(rows).for_each(|((output, root), &row)| {
+                    *output = root * frame.apply(column[row as usize])
+                }),
+            }
+        }
+        for ((output, root), &row) in last.iter_mut().zip(&roots).zip(rows) {
+            *output = root * self.target[row as usize];
+        }
+        last[rows.len()..].copy_from_slice(&roots);
+        MatRef::from_column_major_slice(buffer, rows.len(), width)
+    }
+}
+
+impl Moments {
+    /// Sums are never undone by subtraction, where one outlier would erase the other rows.
+    pub fn sum<'a>(mut parts: impl Iterator<Item = &'a Self>) -> Self {
+        let first = parts.next().expect("some rows are kept").clone();
+        parts.fold(first, |total, part| Self(total.0 + &part.0))
+    }
+
+    pub fn n_features(&self) -> usize {
+        self.0.nrows() - 2
+    }
+
+    pub fn is_finite(&self) -> bool {
+        (0..self.0.nrows()).all(|index| self.0[(index, index)].is_finite())
+    }
+
+    /// The weighted mean of a product. The target follows the features, and the ones follow it.
+    #[inline]
+    pub fn mean(&self, first: usize, second: usize) -> f64 {
+        let ones = self.0.nrows() - 1;
+        self.0[(first.max(second), first.min(second))] / self.0[(ones, ones)]
+    }
+
+    /// The weighted mean square of Σ factor·column, for columns in increasing order.
+    pub fn mean_square(&self, terms: &[(usize, f64)]) -> f64 {
+        let mut total = 0.0;
+        for (position, &(index, factor)) in terms.iter().enumerate() {
+            let column = self.0.col_as_slice(index);
+            let later: f64 = terms[position + 1..]
+                .iter()
+                .map(|&(row, factor)| factor * column[row])
+                .sum();
+            total += factor * (factor * column[index] + 2.0 * later);
+        }
+        let ones = self.0.nrows() - 1;
+        (total / self.0[(ones, ones)]).max(0.0)
+    }
+}
