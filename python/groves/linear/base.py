@@ -202,6 +202,10 @@ class CrossValidated(LinearModel):
         if leaves_one_out and (groups is not None or options.relax):
             raise ValueError('cv="loo" cannot allow for groups or for relax=True. Use folds.')
         problem = Problem.read(X, y, sample_weight, offset, self._is_logistic)
+        if np.count_nonzero(problem.weights) < 2:
+            raise ValueError(
+                "Cross-validation needs at least two rows; X has 1 sample with weight."
+            )
         folds = [] if leaves_one_out else make_folds(problem, self.cv, groups, self.random_state)
         means, paths = problem.solve(options, self.penalty_factor, folds, n_threads)
         if leaves_one_out:

@@ -42,8 +42,6 @@ def _shuffled(problem: Problem, seed: int) -> list[Fold]:
     rows = (
         np.random.default_rng(seed).permutation(np.flatnonzero(problem.weights)).astype(np.uint32)
     )
-    if len(rows) < 2:
-        raise ValueError("Cross-validation needs at least two rows; X has 1 sample with weight.")
     if problem.classes is not None:
         rows = rows[np.argsort(problem.target[rows], kind="stable")]
     n_folds = min(_DEFAULT_FOLDS, len(rows))

@@ -1,6 +1,6 @@
 """Leave-one-out scores from one fit: a Newton step that removes each row, on the same support.
 
-For ridge with squared loss it is exact, given the standardisation of all rows.
+Ridge with squared loss is solved exactly, given the standardisation of all rows.
 """
 
 import numpy as np
@@ -34,9 +34,13 @@ def left_out_scores(
     columns /= deviations
     ridge = (1 - l1_ratio) * factors[path.features] / (1 if options.standardize else deviations**2)
 
-    if problem.classes is None and l1_ratio == 0 and ridge.all() and path.alphas.all():
-        leverages = _ridge_leverages(columns / np.sqrt(ridge), weights, path.alphas, options)
-        return scores - (problem.target[:, None] - scores) * _odds(leverages)
+    if problem.classes is None and l1_ratio == 0:
+        rows = weights > 0
+        errors = _ridge_errors(
+            columns[rows], problem.net_target()[rows], weights[rows], ridge, path.alphas, options
+        )
+        scores[rows] = problem.target[rows, None] - errors
+        return scores
     for index, alpha in enumerate(path.alphas):
         fitted = scores[:, index] if problem.classes is None else expit(scores[:, index])
         variances = 1.0 if problem.classes is None else np.maximum(fitted * (1 - fitted), 1e-14)
@@ -44,20 +48,13 @@ def left_out_scores(
         leverages = _leverages(
             columns[:, active], weights * variances, alpha * ridge[active], options
         )
-        scores[:, index] -= (problem.target - fitted) / variances * _odds(leverages)
+        odds = leverages / np.maximum(1 - leverages, _MIN_FREEDOM)
+        scores[:, index] -= (problem.target - fitted) / variances * odds
     return scores
 
 
-def _odds(leverages: Floats) -> Floats:
-    return leverages / np.maximum(1 - leverages, _MIN_FREEDOM)
-
-
-def _intercept_leverages(curvatures: Floats, options: Options) -> Floats:
-    return curvatures / curvatures.sum() * options.fit_intercept
-
-
 def _leverages(columns: Floats, curvatures: Floats, ridge: Floats, options: Options) -> Floats:
-    own = _intercept_leverages(curvatures, options)
+    own = curvatures / curvatures.sum() * options.fit_intercept
     rows = (columns - own @ columns) * np.sqrt(curvatures)[:, None]
     if rows.shape[1] > len(rows) and ridge.all():
         inverse = linalg.inv(np.eye(len(rows)) + (rows / ridge) @ rows.T)
@@ -69,8 +66,42 @@ def _leverages(columns: Floats, curvatures: Floats, ridge: Floats, options: Opti
     return np.asarray(own + np.einsum("ij,ij->j", solved, solved))
 
 
-def _ridge_leverages(columns: Floats, weights: Floats, alphas: Floats, options: Options) -> Floats:
-    """One decomposition serves every α."""
-    vectors, values, _ = linalg.svd(columns * np.sqrt(weights)[:, None], full_matrices=False)
-    shares = values[:, None] ** 2 / (values[:, None] ** 2 + alphas)
-    return np.asarray(_intercept_leverages(weights, options)[:, None] + vectors**2 @ shares)
+def _ridge_errors(
+    columns: Floats,
+    target: Floats,
+    weights: Floats,
+    ridge: Floats,
+    alphas: Floats,
+    options: Options,
+) -> Floats:
+    """One decomposition serves every α.
+
+    A refit averages its loss over the other rows, which scales the penalty by their weight.
+    """
+    roots, is_free = np.sqrt(weights), ridge == 0
+    if options.fit_intercept:
+        target = target - weights @ target
+    unpenalised = np.column_stack([columns[:, is_free], np.full(len(roots), options.fit_intercept)])
+    free = linalg.orth(unpenalised * roots[:, None])
+    penalised = columns[:, ~is_free] / np.sqrt(ridge[~is_free]) * roots[:, None]
+    penalised -= free @ (free.T @ penalised)
+    vectors, values, _ = np.linalg.svd(penalised, full_matrices=False)
+    is_kept = values > values.max(initial=0) * max(penalised.shape) * np.finfo(float).eps
+    vectors, squares = vectors[:, is_kept], values[is_kept] ** 2
+
+    # Each is what least squares leaves plus what the penalty gives back, so nothing cancels.
+    target = roots * target - free @ (free.T @ (roots * target))
+    residuals = target - vectors @ (vectors.T @ target)
+    freedoms = 1 - (free**2).sum(axis=1) - (vectors**2).sum(axis=1)
+    is_fitted_exactly = freedoms < 1e-12
+    residuals[is_fitted_exactly] = freedoms[is_fitted_exactly] = 0
+    parts, leverages = vectors * (vectors.T @ target), vectors**2
+    others = 1 - (weights[:1] if np.ptp(weights) == 0 else weights)[:, None]
+    errors = np.empty((len(roots), len(alphas)))
+    # At α = 0, a row that is fitted exactly takes the limit of a vanishing penalty.
+    for index, alpha in enumerate(np.maximum(alphas, 1e-14 * squares.min(initial=1))):
+        returned = np.broadcast_to(alpha * others / (squares + alpha * others), parts.shape)
+        freedom = freedoms + np.vecdot(leverages, returned)
+        residual = residuals + np.vecdot(parts, returned)
+        errors[:, index] = residual / np.maximum(freedom, 1e-20) / roots
+    return errors
