@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import joblib
 import numpy as np
+from numpy.typing import NDArray
 
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
@@ -40,6 +41,16 @@ def number(name: str, value: object, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         raise ValueError(f"{name} must be a number from {low:g} to {high:g}; got {value!r}.")
     return float(value)
+
+
+def numbers(name: str, values: Collection[object], low: float, high: float) -> NDArray[np.float64]:
+    """Items are looked at one by one only if they are not all plain numbers in range."""
+    is_array = isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iuf"
+    if is_array or set(map(type, values)) <= {int, float, np.float64}:
+        array = np.array(values if is_array else list(values), np.float64)
+        if ((low <= array) & (array <= high)).all():
+            return array
+    return np.array([number(name, value, low, high) for value in values])
 
 
 def seed(random_state: RandomState) -> int:

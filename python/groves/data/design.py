@@ -11,7 +11,7 @@ from scipy import sparse
 
 from groves.data.columns import Columns, read_columns
 from groves.data.feature import Feature
-from groves.data.schema import Schema, require_shape
+from groves.data.schema import Schema, require_shape, require_width
 from groves.data.vectors import Floats
 
 # A NumPy matrix of floats, or SciPy's compressed columns.
@@ -24,7 +24,7 @@ _MAX_ROWS = 2**32 - 1
 
 
 def as_matrix(data: Any) -> Matrix | None:
-    """`data` itself, or a sparse equivalent, if the core can read it with no encoding."""
+    """`data` itself, or an equivalent of floats, if it is a matrix that needs no encoding."""
     if sparse.issparse(data):
         if data.ndim != 2 or data.dtype.kind not in "biuf":
             raise ValueError("A sparse X must be a matrix of real numbers.")
@@ -34,9 +34,12 @@ def as_matrix(data: Any) -> Matrix | None:
             matrix = matrix.copy()
             matrix.sum_duplicates()
         return matrix
-    if type(data) is not np.ndarray or data.ndim != 2 or not data.flags.aligned:
+    if not isinstance(data, np.ndarray) or isinstance(data, np.ma.MaskedArray):
         return None
-    return data if data.dtype in (np.float64, np.float32) else None
+    if data.ndim != 2 or data.dtype.kind not in "biuf":
+        return None
+    is_narrow = np.can_cast(data.dtype, np.float32)
+    return np.require(data, np.float32 if is_narrow else np.float64, ["ALIGNED", "ENSUREARRAY"])
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,7 @@ class Encoding:
         )
         if matrix is None or not (is_plain or sparse.issparse(matrix)):
             return self.encode(self.schema.match(data, model_name), means), False
-        self.schema.require_width(matrix.shape[1], model_name)
+        require_width(matrix.shape[1], self.n_features, model_name)
         if not is_plain:
             raise TypeError(
                 "X is sparse, but the model was fitted on categories, dates or missing values."

@@ -34,15 +34,8 @@ class Schema:
     def match(self, data: Any, model_name: str) -> Columns:
         """These features' columns in `data`: by name if both have names, else by position."""
         columns = read_columns(data, self.names if self.named else None)
-        self.require_width(len(columns.names), model_name)
+        require_width(len(columns.names), len(self.features), model_name)
         return columns
-
-    def require_width(self, n_columns: int, model_name: str) -> None:
-        if n_columns != len(self.features):
-            raise ValueError(
-                f"X has {n_columns} features, but {model_name} is expecting "
-                f"{len(self.features)} features as input."
-            )
 
     def encode(self, columns: Columns, part: slice = slice(None)) -> list[NDArray[Any]]:
         pairs = zip(self.features[part], columns.values[part], strict=True)
@@ -91,6 +84,14 @@ class Schema:
             Feature(**fields | {"levels": tuple(fields["levels"])}) for fields in state["features"]
         )
         return cls(tuple(features), state["named"])
+
+
+def require_width(n_columns: int, expected: int, model_name: str) -> None:
+    if n_columns != expected:
+        raise ValueError(
+            f"X has {n_columns} features, but {model_name} is expecting "
+            f"{expected} features as input."
+        )
 
 
 def require_trainable(columns: Columns, label: str) -> None:

@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from groves import arguments
+from groves.data.schema import Schema
 from groves.data.vectors import Floats
 from groves.estimator import Estimator
 from groves.linear.fitted import FittedLinear
@@ -27,6 +28,15 @@ class LinearModel(Estimator):
     def _linear(self) -> FittedLinear:
         fit: FittedLinear = self._fitted()
         return fit
+
+    @property
+    def _schema(self) -> Schema:
+        """A plain matrix has no names or categories, so its many columns go undescribed."""
+        return self._linear.encoding.table_schema or Schema((), named=False)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._linear.encoding.n_features
 
     @property
     def alpha_(self) -> float:

@@ -13,6 +13,7 @@ from groves._core import NotFiniteError, fit_linear
 from groves.data.classes import read_classes
 from groves.data.columns import Columns, read_columns, require_columns
 from groves.data.design import Encoding, Matrix, read_design, require_finite
+from groves.data.series import is_pandas
 from groves.data.vectors import (
     Floats,
     Scaling,
@@ -27,12 +28,13 @@ MAX_ALPHAS = 10_000
 
 
 def read_options(parameters: Mapping[str, Any], has_ratios: bool = False) -> Options:
-    """`parameters` holds `alpha`, or `alphas` and `eps`. With `has_ratios`, l1_ratio may be a list."""
+    """`parameters` holds `alpha`, or `alphas` and `eps`. `has_ratios` allows several ratios."""
 
     def numbers(name: str, high: float, may_be_list: bool) -> list[float]:
         value = parameters[name]
-        values = value if may_be_list and arguments.is_list(value) and len(value) else [value]
-        return [arguments.number(name, item, 0, high) for item in values]
+        if may_be_list and arguments.is_list(value) and len(value):
+            return list(arguments.numbers(name, value, 0, high).tolist())
+        return [arguments.number(name, value, 0, high)]
 
     grid: dict[str, Any]
     if "alpha" in parameters:
@@ -45,11 +47,14 @@ def read_options(parameters: Mapping[str, Any], has_ratios: bool = False) -> Opt
         grid["eps"] = arguments.number("eps", parameters["eps"], 1e-12, 1)
     else:
         grid = {"alphas": tuple(sorted(numbers("alphas", 1e300, True), reverse=True))}
-    flags = ("fit_intercept", "standardize", "relax")
+    flags: dict[str, Any] = {
+        name: arguments.flag(name, parameters[name])
+        for name in ("fit_intercept", "standardize", "relax")
+    }
     return Options(
         l1_ratios=tuple(numbers("l1_ratio", 1, has_ratios)),
         tol=arguments.number("tol", parameters["tol"], 1e-14, 1e-2),
-        **{name: arguments.flag(name, parameters[name]) for name in flags},
+        **flags,
         **grid,
     )
 
@@ -147,15 +152,16 @@ class Problem:
             self.matrix = self.encoding.encode(columns)
             return
         largest = int(abs(self.matrix).argmax()) % self.matrix.shape[1]
-        raise ValueError(
-            f"Column {self.encoding.terms[largest][1]!r} spans too many orders of magnitude to square."
-        )
+        name = self.encoding.terms[largest][1]
+        raise ValueError(f"Column {name!r} spans too many orders of magnitude to square.")
 
     def factors(self, penalty_factor: Any) -> Floats:
         """One per term. A feature's factor applies to all its indicator columns."""
         encoding = self.encoding
         if penalty_factor is None:
             return np.ones(self.matrix.shape[1])
+        if is_pandas(penalty_factor, "Series") and penalty_factor.index.inferred_type == "string":
+            penalty_factor = penalty_factor.to_dict()
         if isinstance(penalty_factor, Mapping):
             try:
                 require_columns(list(penalty_factor), encoding.schema.names)
@@ -167,9 +173,7 @@ class Problem:
                 f"penalty_factor must hold one number for each of the {encoding.n_features:,} "
                 "columns, or map column names to numbers."
             )
-        factors = np.array(
-            [arguments.number("penalty_factor", item, 0, 1e100) for item in penalty_factor]
-        )
+        factors = arguments.numbers("penalty_factor", penalty_factor, 0, 1e100)
         return (
             factors
             if encoding.table_schema is None
