@@ -60,7 +60,7 @@ class Encoding:
         fills, incomplete = [], []
         for feature, values in zip(schema.features, columns.values, strict=True):
             encoded = _encode(feature, values)
-            missing = encoded == 0 if feature.kind == "categories" else np.isnan(encoded)
+            missing = _is_missing(feature, encoded)
             incomplete.append(bool(missing.any()) and feature.kind != "nothing")
             can_fill = incomplete[-1] and feature.kind != "categories" and weights[~missing].any()
             fills.append(
@@ -85,15 +85,14 @@ class Encoding:
                 terms += [(position, f"{feature.name}={level}") for level in feature.levels]
             else:
                 terms.append((position, feature.name))
-            if self.incomplete and self.incomplete[position]:
+            if self._has_indicator(position):
                 terms.append((position, f"{feature.name} is missing"))
         return terms
 
-    def encode(self, columns: Columns, means: Floats | None = None) -> Matrix:
-        """`means`, one per term, fill the numbers that were never missing at the fit."""
+    def encode(self, columns: Columns) -> Matrix:
         n_terms = len(self.terms)
         n_indicators = sum(len(feature.levels) for feature in self.schema.features)
-        parts = self._parts(columns, means)
+        parts = self._parts(columns)
         if n_indicators < max(_MANY_INDICATORS, n_terms / 2):
             matrix = np.zeros((columns.n_rows, n_terms), order="F")
             for rows, terms, values in parts:
@@ -104,46 +103,70 @@ class Encoding:
         rows, terms, values = map(np.concatenate, zip(*entries, strict=True))
         return sparse.csc_array((values, (rows, terms)), (columns.n_rows, n_terms), np.float64)
 
-    def _parts(self, columns: Columns, means: Floats | None) -> Iterator[tuple[Any, Any, Any]]:
+    def _parts(self, columns: Columns) -> Iterator[tuple[Any, Any, Any]]:
         """The matrix's entries, as rows, terms and values."""
-        term = 0
-        for position, feature in enumerate(self.schema.features):
-            encoded = _encode(feature, columns.values[position])
-            has_indicator = bool(self.incomplete and self.incomplete[position])
-            if feature.kind == "categories":
-                missing = encoded == 0
+        for position, first, encoded, missing in self._features(columns):
+            if self.schema.features[position].kind == "categories":
                 rows = np.flatnonzero(encoded)
-                yield rows, term - 1 + encoded[rows].astype(np.intp), 1.0
-                term += len(feature.levels)
+                yield rows, first - 1 + encoded[rows].astype(np.intp), 1.0
             else:
-                missing = np.isnan(encoded)
-                fill = (
-                    self.fills[position] if has_indicator else 0 if means is None else means[term]
-                )
                 yield (
                     slice(None),
-                    term,
-                    np.where(missing, np.float64(fill), encoded) if missing.any() else encoded,
+                    first,
+                    np.where(missing, np.float64(self.fills[position]), encoded),
                 )
-                term += 1
-            if has_indicator:
-                yield np.flatnonzero(missing), term, 1.0
-                term += 1
+            if self._has_indicator(position):
+                yield np.flatnonzero(missing), first + self._width(position), 1.0
 
-    def match(self, data: Any, means: Floats, model_name: str) -> tuple[Matrix, bool]:
-        """The matrix of new rows, and whether its values are yet to be checked as finite."""
+    def product(self, columns: Columns, coefficients: Floats, means: Floats) -> Floats:
+        """Each row's sum over terms. What was never missing at the fit counts as its `means`."""
+        totals = np.zeros(columns.n_rows)
+        for position, first, encoded, missing in self._features(columns):
+            own = slice(first, first + self._width(position))
+            is_coded = self.schema.features[position].kind == "categories"
+            effects = (
+                np.append(0.0, coefficients[own])[encoded]
+                if is_coded
+                else encoded * coefficients[first]
+            )
+            if self._has_indicator(position):
+                filled = 0 if is_coded else self.fills[position] * coefficients[first]
+                effects[missing] = filled + coefficients[own.stop]
+            else:
+                effects[missing] = (means[own] * coefficients[own]).sum()
+            totals += effects
+        return totals
+
+    def _features(self, columns: Columns) -> Iterator[tuple[int, int, NDArray[Any], NDArray[Any]]]:
+        """Each feature's position, first term, numbers or codes, and missing rows."""
+        first = 0
+        for position, feature in enumerate(self.schema.features):
+            encoded = _encode(feature, columns.values[position])
+            yield position, first, encoded, _is_missing(feature, encoded)
+            first += self._width(position) + self._has_indicator(position)
+
+    def _width(self, position: int) -> int:
+        feature = self.schema.features[position]
+        return len(feature.levels) if feature.kind == "categories" else 1
+
+    def _has_indicator(self, position: int) -> bool:
+        return bool(self.incomplete) and self.incomplete[position]
+
+    def match_matrix(self, data: Any, model_name: str) -> Matrix | None:
+        """New rows as a matrix of terms, if they are one already. It may not be finite."""
         matrix = as_matrix(data)
-        is_plain = self.table_schema is None or (
-            self.schema.has_plain_numbers and not any(self.incomplete)
-        )
-        if matrix is None or not (is_plain or sparse.issparse(matrix)):
-            return self.encode(self.schema.match(data, model_name), means), False
+        if matrix is None:
+            return None
         require_width(matrix.shape[1], self.n_features, model_name)
-        if not is_plain:
+        if self.table_schema is None or (
+            self.schema.has_plain_numbers and not any(self.incomplete)
+        ):
+            return matrix
+        if sparse.issparse(matrix):
             raise TypeError(
                 "X is sparse, but the model was fitted on categories, dates or missing values."
             )
-        return matrix, True
+        return None
 
     def to_json(self) -> dict[str, Any]:
         schema = self.table_schema and self.table_schema.to_json()
@@ -179,6 +202,10 @@ def require_finite(matrix: Matrix) -> None:
         raise ValueError(f"Column 'x{column}' of the sparse X holds NaN or infinity.")
 
 
+def _is_missing(feature: Feature, encoded: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(encoded == 0 if feature.kind == "categories" else np.isnan(encoded))
+
+
 def _encode(feature: Feature, values: Any) -> NDArray[Any]:
     encoded = feature.encode(values)
     if feature.kind == "categories":
@@ -188,6 +215,7 @@ def _encode(feature: Feature, values: Any) -> NDArray[Any]:
             f"Column {feature.name!r} is infinite in {n_infinite:,} of {len(encoded):,} rows, "
             "and a linear model needs finite numbers."
         )
+    encoded = encoded.astype(np.float64, copy=False)
     if feature.origin:
         encoded = encoded + float(feature.origin)
     return encoded if feature.kind in ("numbers", "nothing") else encoded / _NANOSECONDS_PER_DAY

@@ -155,10 +155,10 @@ class AtOnePenalty(LinearModel):
         """`offset` is added to each row's linear score, with no coefficient."""
         options, n_threads = read_options(vars(self)), arguments.thread_count(self.n_jobs)
         problem = Problem.read(X, y, sample_weight, offset, self._is_logistic)
-        means, ((path,),) = problem.solve(options, self.penalty_factor, [], n_threads)
+        centres, ((path,),) = problem.solve(options, self.penalty_factor, [], n_threads)
         self._fit = FittedLinear(
             problem.encoding,
-            means,
+            problem.term_means(centres, options),
             problem.classes,
             offset is not None,
             options.l1_ratios[0],
@@ -217,7 +217,7 @@ class CrossValidated(LinearModel):
                 "Cross-validation needs at least two rows; X has 1 sample with weight."
             )
         folds = [] if leaves_one_out else make_folds(problem, self.cv, groups, self.random_state)
-        means, paths = problem.solve(options, self.penalty_factor, folds, n_threads)
+        centres, paths = problem.solve(options, self.penalty_factor, folds, n_threads)
         if leaves_one_out:
             curves, scores = left_out_curves(problem, paths, self.penalty_factor, options)
         else:
@@ -240,7 +240,7 @@ class CrossValidated(LinearModel):
             validation["predictions"] = expit(kept) if self._is_logistic else kept
         self._fit = FittedLinear(
             problem.encoding,
-            means,
+            problem.term_means(centres, options),
             problem.classes,
             offset is not None,
             options.l1_ratios[ratio],

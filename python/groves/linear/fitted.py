@@ -42,27 +42,24 @@ class FittedLinear:
     def scores(self, data: Any, offset: Any, model_name: str) -> Floats:
         if self.has_offset and offset is None:
             raise ValueError("The model was fitted with an offset, so pass one; 0 leaves it out.")
-        matrix, is_unchecked = self.encoding.match(data, self.means, model_name)
-        if is_unchecked and not isinstance(matrix, np.ndarray):
-            require_finite(matrix)
-        scores = self._product(matrix)
-        # A value that is not finite spoils its row's score even with a coefficient of zero.
-        if is_unchecked and not np.isfinite(scores).all():
-            scores = self._product(
-                self.encoding.encode(self.schema.match(data, model_name), self.means)
-            )
-        if offset is not None:
-            scores += read_offset(
-                np.full(len(scores), offset) if np.isscalar(offset) else offset, len(scores)
-            )
-        return scores
+        scores = self._products(data, model_name) + self.path.intercepts[self.chosen]
+        if np.isscalar(offset):
+            offset = np.full(len(scores), offset)
+        offsets = read_offset(offset, len(scores))
+        return np.asarray(scores if offsets is None else scores + offsets)
 
-    def _product(self, matrix: Any) -> Floats:
+    def _products(self, data: Any, model_name: str) -> Floats:
+        matrix = self.encoding.match_matrix(data, model_name)
         if isinstance(matrix, np.ndarray):
             products = predict_linear(matrix, self.coefficients)
-        else:
-            products = matrix @ self.coefficients
-        return np.asarray(products + self.path.intercepts[self.chosen])
+            # A value that is not finite spoils its row even with a coefficient of zero.
+            if np.isfinite(products).all():
+                return products
+        elif matrix is not None:
+            require_finite(matrix)
+            return np.asarray(matrix @ self.coefficients)
+        columns = self.schema.match(data, model_name)
+        return self.encoding.product(columns, self.coefficients, self.means)
 
     def export(self) -> tuple[dict[str, Any], bytes]:
         arrays = {"means": self.means} | vars(self.path)

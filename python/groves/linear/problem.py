@@ -109,7 +109,7 @@ class Problem:
     def solve(
         self, options: Options, penalty_factor: Any, folds: Sequence[Fold], n_threads: int
     ) -> tuple[Floats, list[list[Solutions]]]:
-        """Each term's mean, and for each l1 ratio the path on all rows and then each fold's."""
+        """Each term's centre, and for each l1 ratio the path on all rows and then each fold's."""
         scaling, matrix = self.scaling(options), self.matrix
         is_dense = isinstance(matrix, np.ndarray)
         task = Task(
@@ -141,6 +141,15 @@ class Problem:
         paths = [[Solutions.from_core(path, scaling) for path in paths] for paths in fields]
         report_failures([path for group in paths for path in group])
         return means, paths
+
+    def term_means(self, centres: Floats, options: Options) -> Floats:
+        """The `centres` that `solve` gives are the means only if it fitted an intercept."""
+        if options.fit_intercept:
+            return centres
+        if isinstance(self.matrix, np.ndarray):
+            # Unlike a matrix product, this converts single precision without a copy.
+            return np.asarray(np.einsum("i,ij->j", self.weights, self.matrix))
+        return np.asarray(self.weights @ self.matrix)
 
     def _encode_missing_values(self) -> None:
         """The solver notices them in passing, which saves clean matrices a pass of their own."""
