@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from groves.data.columns import listing
 from groves.data.feature import kind_of
+from groves.data.series import is_pandas
 from groves.data.vectors import (
     Floats,
     finite_numbers,
@@ -19,6 +20,9 @@ from groves.data.vectors import (
 
 def read_classes(data: Any, weights: Floats) -> tuple[NDArray[Any], Floats]:
     """The two labels in order, and 1 for each row of the second."""
+    if is_pandas(getattr(data, "dtype", None), "CategoricalDtype"):
+        # As categories, numbers and booleans would be read as text.
+        data = data.astype(object)
     values, label = read_labelled(data)
     require_length(values, label, len(weights))
     if kind_of(values, label) == "categories":
@@ -26,8 +30,10 @@ def read_classes(data: Any, weights: Floats) -> tuple[NDArray[Any], Floats]:
         labels = pl.Series(values).cast(pl.String).to_numpy()
     else:
         numbers = finite_numbers(values, label, len(weights))
+        if isinstance(values, pl.Series) and values.dtype == pl.Int128:
+            values = values.cast(pl.Int64)
         labels = values.to_numpy() if isinstance(values, pl.Series) else values
-        if labels.dtype == object or isinstance(values, pl.Series) and values.dtype == pl.Int128:
+        if labels.dtype == object:
             labels = numbers
         if (numbers % 1).any():
             raise ValueError(f"Unknown label type: {label} holds continuous values, not classes.")
