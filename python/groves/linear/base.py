@@ -275,7 +275,7 @@ class CrossValidated(LinearModel):
         chosen = np.zeros(found["grids"].shape, bool)
         chosen[found["choice"][0], self._linear.chosen] = True
         columns = {
-            "l1_ratio": np.repeat(found["l1_ratios"], chosen.shape[1]),
+            "l1_ratio": np.repeat(found["l1_ratios"], len(self.alphas_)),
             "alpha": found["grids"],
             "loss": found["losses"],
             "std_error": found["std_errors"],

@@ -28,9 +28,11 @@ def make_folds(
         if codes is not None and (cv is None or isinstance(cv, Integral)):
             n_folds = min(_DEFAULT_FOLDS, max(2, codes.max() + 1)) if cv is None else cv
             cv = (StratifiedGroupKFold if is_logistic else GroupKFold)(n_folds)
-        splitter = check_cv(cv, problem.target, classifier=is_logistic)
-        splits = splitter.split(np.empty((n_rows, 0)), problem.target, codes)
-        folds = [_fold(training, held_out, n_rows) for training, held_out in splits]
+        splits = cv
+        if not arguments.is_list(cv):
+            splitter = check_cv(cv, problem.target, classifier=is_logistic)
+            splits = splitter.split(np.empty((n_rows, 0)), problem.target, codes)
+        folds = [_fold(split, n_rows) for split in splits]
     folds = [fold for fold in folds if problem.weights[fold[1]].any()]
     if not folds:
         raise ValueError("cv gives no fold with held-out rows.")
@@ -57,12 +59,14 @@ def _group_codes(groups: Any, n_rows: int) -> np.ndarray:
     return np.unique(series.to_numpy(), return_inverse=True)[1]
 
 
-def _fold(training: Any, held_out: Any, n_rows: int) -> Fold:
+def _fold(split: Any, n_rows: int) -> Fold:
     every_row = np.arange(n_rows, dtype=np.uint32)
     try:
-        training, held_out = every_row[training], every_row[held_out]
-    except IndexError as error:
-        raise ValueError(f"cv gives rows that X does not have: {error}") from None
+        training, held_out = (every_row[np.asarray(rows) if len(rows) else []] for rows in split)
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"cv must give pairs of training and held-out rows of X: {error}"
+        ) from None
     is_covered = np.zeros(n_rows, bool)
     is_covered[training] = is_covered[held_out] = True
     is_complement = len(training) + len(held_out) == n_rows and is_covered.all()
