@@ -56,13 +56,14 @@ class Encoding:
     @classmethod
     def fit(cls, columns: Columns, weights: Floats) -> "Encoding":
         require_shape(columns.n_rows, len(columns.names), "X", _MAX_ROWS)
-        schema = Schema.fit(columns)
+        kept = weights > 0
+        schema = Schema.fit(columns if kept.all() else columns.rows(np.flatnonzero(kept)))
         fills, incomplete = [], []
         for feature, values in zip(schema.features, columns.values, strict=True):
             encoded = _encode(feature, values)
             missing = _is_missing(feature, encoded)
-            incomplete.append(bool(missing.any()) and feature.kind != "nothing")
-            can_fill = incomplete[-1] and feature.kind != "categories" and weights[~missing].any()
+            incomplete.append(bool(missing[kept].any()) and feature.kind != "nothing")
+            can_fill = missing.any() and feature.kind != "categories" and weights[~missing].any()
             fills.append(
                 float(np.average(encoded[~missing], weights=weights[~missing])) if can_fill else 0.0
             )

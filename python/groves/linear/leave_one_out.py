@@ -14,6 +14,8 @@ from groves.linear.problem import Problem
 _MAX_CELLS = 2**28
 # Keeps the score of a row that alone determines a coefficient finite, and very wrong.
 _MIN_FREEDOM = 1e-9
+# The solver has the same limit.
+_MAX_RIDGE = 1e200
 
 
 def left_out_scores(
@@ -29,10 +31,14 @@ def left_out_scores(
     columns = np.array(columns.toarray() if sparse.issparse(columns) else columns, np.float64)
     if options.fit_intercept:
         columns -= weights @ columns
+    columns[weights == 0] = 0
     sizes = np.abs(columns).max(axis=0, initial=0)
     deviations = sizes * np.sqrt(weights @ (columns / sizes) ** 2)
     columns /= deviations
-    ridge = (1 - l1_ratio) * factors[path.features] / (1 if options.standardize else deviations**2)
+    ridge = (1 - l1_ratio) * factors[path.features]
+    if not options.standardize:
+        with np.errstate(over="ignore"):
+            ridge = np.minimum(ridge / deviations / deviations, _MAX_RIDGE)
 
     if problem.classes is None and l1_ratio == 0:
         rows = weights > 0

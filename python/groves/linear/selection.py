@@ -46,6 +46,9 @@ def fold_scores(problem: Problem, paths: list[Solutions], folds: list[Fold]) -> 
     for path, (_, held_out) in zip(paths[1:], folds, strict=True):
         totals[held_out] += path.scores(problem.matrix, held_out)
         counts[held_out] += 1
+    # A row of no weight is out of sample even for the fit on all rows.
+    idle = np.flatnonzero((problem.weights == 0) & (counts[:, 0] == 0)).astype(np.uint32)
+    totals[idle], counts[idle] = paths[0].scores(problem.matrix, idle), 1
     scores = totals / np.where(counts > 0, counts, np.nan)
     return scores if problem.offset is None else scores + problem.offset[:, None]
 
@@ -59,9 +62,10 @@ def left_out_curves(
         left_out_scores(problem, group[0], factors, l1_ratio, options)
         for group, l1_ratio in zip(paths, options.l1_ratios, strict=True)
     ]
-    by_row = np.array([part.T for part in scores])
+    kept = problem.weights > 0
+    by_row, target = np.array([part[kept].T for part in scores]), problem.target[kept]
     if scaling is None:
-        losses = np.logaddexp(0, (1 - 2 * problem.target) * by_row)
+        losses = np.logaddexp(0, (1 - 2 * target) * by_row)
     else:
-        losses = ((by_row - problem.target) / scaling.scale) ** 2
-    return Curves.from_parts(np.where(problem.weights > 0, losses, 0), problem.weights), scores
+        losses = ((by_row - target) / scaling.scale) ** 2
+    return Curves.from_parts(losses, problem.weights[kept]), scores
