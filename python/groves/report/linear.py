@@ -14,7 +14,9 @@ _SIZE = {"width": 480, "height": 300}
 
 def _penalty_axis() -> Any:
     scale = alt.Scale(type="log", reverse=True, nice=False)
-    return alt.X("alpha:Q", scale=scale, axis=alt.Axis(format="~g"), title="Penalty (alpha)")
+    return alt.X(
+        "alpha:Q", scale=scale, axis=alt.Axis(format="~g", grid=False), title="Penalty (alpha)"
+    )
 
 
 def _inline(table: pl.DataFrame) -> Any:
@@ -46,14 +48,21 @@ def path_chart(table: pl.DataFrame, max_terms: int) -> Any:
 
 def validation_chart(table: pl.DataFrame, loss_name: str) -> Any:
     loss, error = pl.col("loss"), pl.col("std_error")
-    base = alt.Chart(_inline(table.with_columns(low=loss - error, high=loss + error))).encode(
-        _penalty_axis()
+    # Overfitting can raise the loss without limit, which would flatten the part that matters.
+    lowest, highest, start = table.select(
+        low=(loss - error).min(), high=(loss + error).max(), start=(loss + error).first()
+    ).row(0)
+    domain = [max(lowest, 0), min(highest, 2 * start)]
+    # Renderers drop a line that strays very far outside the chart.
+    shown = table.with_columns(low=loss - error, high=loss + error).with_columns(
+        pl.col("low", "loss", "high").clip(0, 100 * domain[1])
     )
-    colour, scale = alt.Color("l1_ratio:N"), alt.Scale(zero=False)
-    band = base.mark_area(opacity=0.2).encode(
-        alt.Y("low:Q", scale=scale, title=loss_name), alt.Y2("high:Q"), colour
+    base = alt.Chart(_inline(shown)).encode(_penalty_axis())
+    colour = alt.Color("l1_ratio:N", legend=alt.Legend(symbolOpacity=1))
+    band = base.mark_area(opacity=0.2, clip=True).encode(
+        alt.Y("low:Q", scale=alt.Scale(domain=domain), title=loss_name), alt.Y2("high:Q"), colour
     )
-    line = base.mark_line().encode(alt.Y("loss:Q"), colour, tooltip=["alpha:Q", "loss:Q"])
+    line = base.mark_line(clip=True).encode(alt.Y("loss:Q"), colour, tooltip=["alpha:Q", "loss:Q"])
     chosen = base.transform_filter(alt.datum.chosen).mark_rule(strokeDash=[4, 4])
     title = "Held-out loss with one standard error; the dashed line is the chosen penalty"
     return alt.layer(band, line, chosen).properties(title=title, **_SIZE)
