@@ -1,4 +1,4 @@
-"""The linear benchmark's problems. Columns are standardised, so that all tools share one objective."""
+"""The linear problems. Columns are standardised, so that all tools share one objective."""
 
 from dataclasses import dataclass
 from typing import Any

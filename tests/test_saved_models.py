@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import polars as pl
+import pytest
 from numpy.testing import assert_allclose
 
 import groves
@@ -32,3 +33,13 @@ def test_format_1_opens_and_predicts_as_it_did():
     assert_allclose(predicted, expected["predictions"], rtol=1e-5, atol=1e-6)
     assert (model.forbid, model.n_bags_) == ([("number", "flag")], 3)
     assert model.error_surface_["rmse"].to_list() == expected["rmse"]
+
+
+@pytest.mark.parametrize("name", ["elastic-net-1", "logistic-net-1"])
+def test_linear_format_1_opens_and_predicts_as_it_did(name):
+    model = groves.load(MODELS / f"{name}.groves")
+    expected = json.loads((MODELS / f"{name}.json").read_text())
+    predict = getattr(model, "decision_function", model.predict)
+    assert_allclose(predict(every_kind_of_column(40)), expected["scores"], rtol=1e-12, atol=1e-12)
+    assert model.penalty_factor == {"flag": 0}
+    assert model.cv_table_["loss"].to_list() == expected["losses"]

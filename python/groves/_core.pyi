@@ -12,10 +12,13 @@ __all__ = [
     "MAX_ROWS",
     "Ensemble",
     "Grove",
-    "NotFiniteError", "Problem",
+    "NotFiniteError",
+    "Problem",
     "Table",
     "__version__",
-    "fit_linear", "predict_groves", "predict_linear",
+    "fit_linear",
+    "predict_groves",
+    "predict_linear",
 ]
 
 __version__: str
@@ -74,5 +77,9 @@ def predict_groves(
 
 class NotFiniteError(ValueError): ...
 
-def fit_linear(task: Task, n_threads: int) -> tuple[NDArray[np.float64], list[list[dict[str, Any]]]]: ...
-def predict_linear(matrix: NDArray[Any], coefficients: NDArray[np.float64]) -> NDArray[np.float64]: ...
+def fit_linear(
+    task: Task, n_threads: int
+) -> tuple[NDArray[np.float64], list[list[dict[str, Any]]]]: ...
+def predict_linear(
+    matrix: NDArray[Any], coefficients: NDArray[np.float64]
+) -> NDArray[np.float64]: ...

@@ -126,7 +126,8 @@ def test_the_default_search_fits_a_mix_close_to_ridge(simulate):
 def test_a_column_constant_up_to_single_precision_gets_zero(simulate):
     X, y = simulate()
     X[:, 4] = np.where(y > 0, np.float32(0.3), np.nextafter(np.float32(0.3), 1))
-    assert ElasticNet(0.01).fit(X.astype(np.float32), y).coef_[4] == 0
+    for table in (X.astype(np.float32), pl.DataFrame(X.astype(np.float32))):
+        assert ElasticNet(0.01).fit(table, y).coef_[4] == 0
 
 
 @pytest.mark.parametrize("cv", [None, "loo"])

@@ -58,15 +58,17 @@ class Encoding:
         require_shape(columns.n_rows, len(columns.names), "X", _MAX_ROWS)
         kept = weights > 0
         schema = Schema.fit(columns if kept.all() else columns.rows(np.flatnonzero(kept)))
-        fills, incomplete = [], []
+        features, fills, incomplete = [], [], []
         for feature, values in zip(schema.features, columns.values, strict=True):
             encoded = _encode(feature, values)
+            features.append(Feature(feature.name, "nothing") if _is_rounding(encoded) else feature)
             missing = _is_missing(feature, encoded)
             incomplete.append(bool(missing[kept].any()) and feature.kind != "nothing")
             can_fill = missing.any() and feature.kind != "categories" and weights[~missing].any()
             fills.append(
                 float(np.average(encoded[~missing], weights=weights[~missing])) if can_fill else 0.0
             )
+        schema = Schema(tuple(features), schema.named)
         return cls(len(fills), schema, tuple(fills), tuple(incomplete))
 
     @cached_property
@@ -205,6 +207,14 @@ def require_finite(matrix: Matrix) -> None:
 
 def _is_missing(feature: Feature, encoded: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(encoded == 0 if feature.kind == "categories" else np.isnan(encoded))
+
+
+def _is_rounding(values: NDArray[Any]) -> bool:
+    """Whether single-precision values differ only by rounding, which widening them would hide."""
+    if values.dtype != np.float32:
+        return False
+    low, high = float(values.min()), float(values.max())
+    return 0 < high - low <= 2 * float(np.finfo(np.float32).eps) * abs(high)
 
 
 def _encode(feature: Feature, values: Any) -> NDArray[Any]:

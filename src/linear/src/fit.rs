@@ -11,7 +11,7 @@ use crate::matrix::{Frame, Matrix, Real, frame_of, sample_rows, with_view};
 use crate::model::Model;
 use crate::moments::{Moments, Source};
 use crate::newton::{Newton, Rows};
-use crate::path::Driver;
+use crate::path::{Driver, RidgeScale};
 use crate::penalty::Penalty;
 use crate::quadratic::MAX_FACTORED;
 use crate::screen::Screen;
@@ -165,6 +165,7 @@ impl Problem<'_> {
                     held_out,
                     &frames,
                     self.fit_intercept,
+                    self.matrix.rounding(),
                     control,
                 ))
             };
@@ -307,9 +308,9 @@ impl Grid {
             Self::Spanning { count, ratio } => (count, ratio),
         };
         // Ridge never reaches zero, but shrinks every direction tenfold at ten times the trace.
-        let (trace, mean) = driver.ridge_scale;
+        let RidgeScale { trace, mean, least } = driver.ridge_scale;
         let (first, last) = match driver.largest_alpha {
-            _ if l1_ratio == 0.0 && trace > 0.0 => (10.0 * trace, mean * ratio / 10.0),
+            _ if l1_ratio == 0.0 && trace > 0.0 => (10.0 * trace, least * ratio / 10.0),
             0.0 => (1.0, ratio),
             // The L1 term follows the target's units and the ridge term does not, so a path for a
             // target in large units has to go on until the ridge is weak too.

@@ -148,6 +148,14 @@ impl Matrix<'_> {
         }
     }
 
+    /// The relative spread that rounding alone gives a constant column.
+    pub(crate) fn rounding(&self) -> f64 {
+        match self {
+            Self::F32(_) => f32::EPSILON.into(),
+            _ => 16.0 * f64::EPSILON,
+        }
+    }
+
     pub(crate) fn is_sparse(&self) -> bool {
         matches!(self, Self::Sparse(_))
     }

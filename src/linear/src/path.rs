@@ -28,8 +28,15 @@ pub(crate) struct Driver<'a> {
     recent: [Point; 2],
     /// The least α at which all penalised coefficients are zero.
     pub largest_alpha: f64,
-    /// The sum and the mean over penalised features of 1 / ridge weight: the scale of a ridge's α.
-    pub ridge_scale: (f64, f64),
+    pub ridge_scale: RidgeScale,
+}
+
+/// Over the penalised features, summaries of the α at which the ridge alone halves a coefficient.
+#[derive(Clone, Copy)]
+pub(crate) struct RidgeScale {
+    pub trace: f64,
+    pub mean: f64,
+    pub least: f64,
 }
 
 impl<'a> Driver<'a> {
@@ -40,7 +47,7 @@ impl<'a> Driver<'a> {
         tolerance: f64,
     ) -> Result<Self, Error> {
         let mut thresholds = vec![f64::INFINITY; penalty.factors.len()];
-        let (mut total, mut count) = (0.0, 0.0_f64);
+        let (mut trace, mut count, mut least) = (0.0, 0.0_f64, f64::INFINITY);
         let members = model
             .members()
             .iter()
@@ -50,7 +57,7 @@ impl<'a> Driver<'a> {
             let (l1, l2) = penalty.weights(feature, deviation);
             thresholds[feature] = l1;
             if l2 > 0.0 {
-                (total, count) = (total + l2.recip(), count + 1.0);
+                (trace, count, least) = (trace + l2.recip(), count + 1.0, least.min(l2.recip()));
             }
         }
         let unscreened: Vec<usize> = outside
@@ -66,7 +73,11 @@ impl<'a> Driver<'a> {
             frontier: Frontier::new(thresholds),
             recent: Default::default(),
             largest_alpha: 0.0,
-            ridge_scale: (total, total / count.max(1.0)),
+            ridge_scale: RidgeScale {
+                trace,
+                mean: trace / count.max(1.0),
+                least,
+            },
         };
         driver.extend(&unscreened)?;
         driver.start()?;

@@ -1,10 +1,9 @@
 //! The elastic-net penalty on standardised coefficients.
 
-/// A column whose spread is below this share of its size is constant up to rounding.
-const ROUNDING: f64 = 16.0 * f64::EPSILON;
+use crate::matrix::Frame;
 
 /// A feature's weighted mean and standard deviation, in the units of the input.
-/// Without an intercept, the mean is 0 and the spread is about 0.
+/// Without an intercept, the mean is 0 and the deviation is taken from 0.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spread {
     pub mean: f64,
@@ -13,8 +12,10 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
-    pub fn new(mean: f64, deviation: f64) -> Self {
-        let is_constant = deviation <= ROUNDING * mean.abs();
+    /// From values in `frame`. A spread below the share `rounding` of the mean counts as none.
+    pub fn new(frame: Frame, mean: f64, deviation: f64, rounding: f64) -> Self {
+        let (mean, deviation) = (frame.origin + mean / frame.gain, deviation / frame.gain);
+        let is_constant = deviation <= rounding * mean.abs();
         Self {
             mean,
             deviation: if is_constant { 0.0 } else { deviation },

@@ -105,10 +105,7 @@ impl<'a> Screen<'a> {
             }
             let mean = if self.design.centred { mean } else { 0.0 };
             let variance = (square - mean * mean).max(0.0);
-            let spread = Spread::new(
-                frame.origin + mean / frame.gain,
-                variance.sqrt() / frame.gain,
-            );
+            let spread = Spread::new(*frame, mean, variance.sqrt(), self.design.matrix.rounding());
             let is_doubtful = variance < CANCELLED * square || (square > 0.0 && square < 1e-25);
             let unit = if spread.deviation > 0.0 {
                 variance.sqrt().recip()

@@ -32,6 +32,7 @@ impl<'a> Tall<'a> {
         held_out: Option<&'a Moments>,
         frames: &[Frame],
         centred: bool,
+        rounding: f64,
         control: &'a Control,
     ) -> Self {
         let target = moments.n_features();
@@ -54,10 +55,7 @@ impl<'a> Tall<'a> {
             } else {
                 0.0
             };
-            let spread = Spread::new(
-                frame.origin + means[feature] / frame.gain,
-                deviation / frame.gain,
-            );
+            let spread = Spread::new(*frame, means[feature], deviation, rounding);
             units.push(if spread.deviation > 0.0 {
                 deviation.recip()
             } else {

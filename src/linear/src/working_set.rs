@@ -65,10 +65,7 @@ impl<'a> WorkingSet<'a> {
         } else {
             0.0
         };
-        let spread = Spread::new(
-            column.frame.origin + mean / column.frame.gain,
-            deviation / column.frame.gain,
-        );
+        let spread = Spread::new(column.frame, mean, deviation, design.matrix.rounding());
         let unit = if spread.deviation > 0.0 {
             deviation.recip()
         } else {
