@@ -2,7 +2,17 @@ from argparse import ArgumentParser
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("accuracy", "treeextra", "trees", "prediction", "scaling", "effect", "commands", "linear")
+NAMES = (
+    "accuracy",
+    "treeextra",
+    "trees",
+    "prediction",
+    "scaling",
+    "effect",
+    "commands",
+    "linear",
+    "memory",
+)
 
 if __name__ == "__main__":
     parser = ArgumentParser(prog="python -m benches", description="Prints Markdown tables.")
