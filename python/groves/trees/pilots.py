@@ -16,6 +16,8 @@ from groves.trees.settings import Settings
 N_FOLDS = 5
 _MIN_BAGS = 4
 _MIN_HELD_OUT_ROWS = 500
+# More would sharpen the estimates little, and cost memory.
+_MAX_FOLD_ROWS = 50_000
 # With fewer, two pilots that blunder on the same row sway the whole estimate.
 _PILOTS_PER_FOLD = 4
 # Standard errors added to an estimate before it is ranked.
@@ -108,5 +110,7 @@ def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: in
     needed = math.ceil(_MIN_HELD_OUT_ROWS * N_FOLDS / n_rows)
     n_folds = min(N_FOLDS, wanted, max(needed, n_pilots // _PILOTS_PER_FOLD))
     shuffled = np.random.default_rng(seed).permutation(np.arange(n_rows, dtype=np.uint32))
-    held_out = [np.sort(part) for part in np.array_split(shuffled, N_FOLDS)[:n_folds]]
+    held_out = [
+        np.sort(part[:_MAX_FOLD_ROWS]) for part in np.array_split(shuffled, N_FOLDS)[:n_folds]
+    ]
     return [Fold(rows.take(part), part, max(2, round(n_pilots / n_folds))) for part in held_out]

@@ -14,6 +14,7 @@ const WORD_FEATURES: usize = 8;
 const PANEL_WORDS: usize = 8;
 const PANEL_FEATURES: usize = PANEL_WORDS * WORD_FEATURES;
 const BATCH_ROWS: usize = 2048;
+const PREFETCH_ROWS: usize = 24;
 /// The extra line keeps a row's words out of each other's cache sets.
 const BATCH_STRIDE: usize = BATCH_ROWS + 8;
 
@@ -42,11 +43,26 @@ impl Batch {
     fn gather<const WORDS: usize>(&mut self, panel: &[Word], rows: &[u32], row_sums: &[Sums]) {
         let (panel, words) = (panel.as_chunks::<WORDS>().0, &mut self.words[..WORDS]);
         for ((index, sums), &row) in (0..BATCH_ROWS).zip(&mut self.sums).zip(rows) {
+            if let Some(&later) = rows.get(index + PREFETCH_ROWS) {
+                prefetch(&panel[later as usize][0]);
+                prefetch(&panel[later as usize][WORDS - 1]);
+                prefetch(&row_sums[later as usize]);
+            }
             *sums = row_sums[row as usize];
             for (words, &word) in words.iter_mut().zip(&panel[row as usize]) {
                 words[index] = word;
             }
         }
+    }
+}
+
+#[inline(always)]
+fn prefetch<T>(_value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction, which reads nothing.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_value).cast());
     }
 }
 
