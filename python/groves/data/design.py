@@ -61,7 +61,8 @@ class Encoding:
         features, fills, incomplete = [], [], []
         for feature, values in zip(schema.features, columns.values, strict=True):
             encoded = _encode(feature, values)
-            features.append(Feature(feature.name, "nothing") if _is_rounding(encoded) else feature)
+            is_constant = feature.kind == "numbers" and _is_rounding(feature.encode(values))
+            features.append(Feature(feature.name, "nothing") if is_constant else feature)
             missing = _is_missing(feature, encoded)
             incomplete.append(bool(missing[kept].any()) and feature.kind != "nothing")
             can_fill = missing.any() and feature.kind != "categories" and weights[~missing].any()
