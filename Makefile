@@ -30,7 +30,7 @@ bench: $(UV)
 
 # The wheel is built from the source distribution, which proves that one complete.
 dist: $(UV)
-	$(UV) build --python $(PYTHON) --clear
+	CARGO_TARGET_DIR=$(CURDIR)/target $(UV) build --python $(PYTHON) --clear
 
 check-dist: dist
 	cd "$$(mktemp -d)" && $(CURDIR)/$(UV) run --no-project --isolated \
