@@ -146,6 +146,8 @@ HARD = {
         (532948, (15, 40), "csr", "squared", 1.0, True, True, True, False, False, 1, 0.99, 1, 4),
     "correlated sparse ridge":
         (885191, (60, 8), "csr", "squared", 0.0, True, True, False, True, True, 3, 0.99, 1, 30),
+    "wide ridge on columns of very different sizes":
+        (0, (15, 40), "C", "logistic", 0.0, False, False, False, False, False, 3, 0, 1, 1),
 }  # fmt: skip
 
 

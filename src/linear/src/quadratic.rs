@@ -12,6 +12,8 @@ use crate::working_set::{Curvature, WorkingSet};
 /// The most rows of a matrix that is factored: 200 MB.
 pub(crate) const MAX_FACTORED: usize = 5000;
 const MAX_SWEEPS: usize = 2000;
+/// The dual form loses digits as Σ 1 / ridge weight grows, and past this the primal is used.
+const MAX_DUAL_CONDITION: f64 = 1e9;
 /// Up to this many features, an exact solve costs little even if they are sparse.
 const FEW_FEATURES: usize = 128;
 
@@ -55,10 +57,19 @@ impl<'a> Quadratic<'a> {
                 .zip(&set.features)
                 .all(|(l1, feature)| *l1 == 0.0 || feature.unit == 0.0)
         };
+        let is_precise = || {
+            let inverses = weights
+                .l2
+                .iter()
+                .filter(|&&l2| l2 > 0.0)
+                .map(|l2| l2.recip());
+            set.len() > MAX_FACTORED || inverses.sum::<f64>() < MAX_DUAL_CONDITION
+        };
         self.prefers_gram
             && n_rows < set.len()
             && n_rows <= MAX_FACTORED
             && is_ridge()
+            && is_precise()
             && sum(&weights.l2) > 0.0
     }
 
