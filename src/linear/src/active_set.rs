@@ -8,6 +8,7 @@ use groves_runtime::{Cancelled, Control};
 
 use crate::cholesky::Cholesky;
 use crate::kernels::add_combination;
+use crate::model::{Goal, Point};
 use crate::penalty::Weights;
 
 /// The KKT residual, on standardised features and target, that counts as exact.
@@ -24,7 +25,7 @@ const MAX_RIDGE_DRIFT: f64 = 1.5;
 pub(crate) type Gram = Vec<Vec<f64>>;
 
 /// Adds `sign`·Gβ to `output`.
-pub(crate) fn add_product(gram: &Gram, sign: f64, coefficients: &[f64], output: &mut [f64]) {
+fn add_product(gram: &Gram, sign: f64, coefficients: &[f64], output: &mut [f64]) {
     let terms: Vec<(f64, &[f64])> = (coefficients.iter().zip(gram))
         .filter(|(value, _)| **value != 0.0)
         .map(|(value, column)| (sign * value, &column[..]))
@@ -49,6 +50,35 @@ pub(crate) struct ActiveSet {
 }
 
 impl ActiveSet {
+    /// Solves from `point` for squared loss, where c is the features' `covariances` with the target.
+    pub fn solve_squared(
+        &mut self,
+        gram: &Gram,
+        covariances: &[f64],
+        weights: &Weights,
+        goal: Goal,
+        point: &mut Point,
+        control: &Control,
+    ) -> Result<(), Cancelled> {
+        let Point {
+            coefficients,
+            gradient,
+            ..
+        } = point;
+        covariances.clone_into(gradient);
+        add_product(gram, -1.0, coefficients, gradient);
+        self.solve(
+            gram,
+            weights,
+            coefficients,
+            gradient,
+            goal.certified(),
+            control,
+        )?;
+        point.kkt_residual = weights.kkt_residual(coefficients, gradient);
+        Ok(())
+    }
+
     /// Starts from `coefficients`, where `gradient` is c − Gβ, and updates both.
     ///
     /// It stops where the KKT residual is [`EXACT`], or where rounding allows no less. A large

@@ -2,7 +2,7 @@
 
 use groves_runtime::Control;
 
-use crate::active_set::{EXACT, add_product};
+use crate::active_set::EXACT;
 use crate::design::Design;
 use crate::error::Error;
 use crate::kernels::{add_scaled, dot, sum};
@@ -143,18 +143,16 @@ impl<'a> Newton<'a> {
         let Quadratic {
             gram, active_set, ..
         } = &mut self.quadratic;
-        point.gradient.clone_from(&self.covariances);
-        add_product(gram, -1.0, &point.coefficients, &mut point.gradient);
-        active_set.solve(
-            gram,
-            weights,
-            &mut point.coefficients,
-            &mut point.gradient,
-            goal.certified(),
-            self.control,
-        )?;
-        point.kkt_residual = weights.kkt_residual(&point.coefficients, &point.gradient);
-        Ok(())
+        Ok(
+            active_set.solve_squared(
+                gram,
+                &self.covariances,
+                weights,
+                goal,
+                point,
+                self.control,
+            )?,
+        )
     }
 
     /// A Gram matrix is rebuilt only when the steps that its age has cost would have paid for it.

@@ -2,7 +2,7 @@
 
 use groves_runtime::Control;
 
-use crate::active_set::{ActiveSet, Gram, add_product};
+use crate::active_set::{ActiveSet, Gram};
 use crate::error::Error;
 use crate::kernels::dot;
 use crate::matrix::Frame;
@@ -82,12 +82,6 @@ impl<'a> Tall<'a> {
             control,
         }
     }
-
-    fn gradient_at(&self, coefficients: &[f64]) -> Vec<f64> {
-        let mut gradient = self.covariances.clone();
-        add_product(&self.gram, -1.0, coefficients, &mut gradient);
-        gradient
-    }
 }
 
 impl Model for Tall<'_> {
@@ -100,18 +94,15 @@ impl Model for Tall<'_> {
     }
 
     fn solve(&mut self, weights: &Weights, goal: Goal, point: &mut Point) -> Result<(), Error> {
-        point.gradient = self.gradient_at(&point.coefficients);
-        self.solver.solve(
-            &self.gram,
-            weights,
-            &mut point.coefficients,
-            &mut point.gradient,
-            goal.certified(),
-            self.control,
-        )?;
         point.intercept = self.target_mean;
-        point.kkt_residual = weights.kkt_residual(&point.coefficients, &point.gradient);
-        Ok(())
+        Ok(self.solver.solve_squared(
+            &self.gram,
+            &self.covariances,
+            weights,
+            goal,
+            point,
+            self.control,
+        )?)
     }
 
     fn evaluate(&mut self, points: &mut [Point], _: bool) -> Outside {
