@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from groves.atomic import writable_path
+from groves.data.columns import repeats
 from groves.data.files import read_file
 
 
@@ -18,7 +18,7 @@ def read_table(options: Namespace, roles: list[str]) -> tuple[pl.DataFrame, list
     if clashes := [name for name in roles if name in [*options.drop, *(options.columns or [])]]:
         raise ValueError(f"Column {clashes[0]!r} already has a role, so do not list it again.")
     names = [*roles, *(options.columns or [])]
-    if repeated := [name for name, count in Counter(options.columns).items() if count > 1]:
+    if repeated := repeats(options.columns or []):
         raise ValueError(f"Column {repeated[0]!r} is listed twice.")
     frame = read_file(options.file, names, only=bool(options.columns), unwanted=options.drop)
     return frame, options.columns or [name for name in frame.columns if name not in roles]

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +36,8 @@ class Columns:
         return Columns(self.names, values, len(values[0]), self.named)
 
 
-def require_columns(wanted: Sequence[str], present: Sequence[str]) -> None:
+def require_columns(wanted: Sequence[str], present: Sequence[str], argument: str = "") -> None:
+    """`argument` names the parameter that asked for them, if the error should."""
     known = set(present)
     absent = [name for name in wanted if name not in known]
     if not absent:
@@ -47,7 +48,12 @@ def require_columns(wanted: Sequence[str], present: Sequence[str]) -> None:
         hint = f"Did you mean {' or '.join(repr(by_lowercase[name]) for name in close)}?"
     else:
         hint = f"The columns are {listing(present)}." if present else "It has no columns at all."
-    raise ValueError(f"The data has no column {listing(absent)}. {hint}")
+    source = f"{argument} names an unknown column. " if argument else ""
+    raise ValueError(f"{source}The data has no column {listing(absent)}. {hint}")
+
+
+def repeats(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def listing(items: Sequence[object]) -> str:
@@ -81,8 +87,7 @@ def _from_pandas_frame(frame: Any, wanted: Sequence[str] | None) -> Columns:
     present = [str(name) for name in frame.columns]
     names = present if wanted is None else list(wanted)
     require_columns(names, present)
-    counts = Counter(present)
-    if repeated := sorted({name for name in names if counts[name] > 1}):
+    if repeated := sorted(set(repeats(present)).intersection(names)):
         raise ValueError(f"The data has more than one column named {listing(repeated)}.")
     by_name = dict(zip(present, (series for _, series in frame.items()), strict=True))
     values = [from_pandas(by_name[name], f"Column {name!r}") for name in names]

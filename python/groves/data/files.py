@@ -12,7 +12,7 @@ import polars as pl
 
 from groves.atomic import FilePath
 from groves.data.cells import decimal_marks, parse_column, parse_labels
-from groves.data.columns import listing, require_columns
+from groves.data.columns import listing, repeats, require_columns
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _HEADER_BYTES = 2**20
@@ -90,7 +90,7 @@ def _read_cells(content: bytes, path: FilePath) -> tuple[pl.DataFrame, str]:
     ]
     if any(column.null_count() < len(column) for column in unnamed):
         raise ValueError(f"Cannot read {path}: a column has no name. {_HEADER_ADVICE}")
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+    if repeated := repeats(filter(None, names)):
         raise ValueError(f"Cannot read {path}: more than one column is named {listing(repeated)}.")
     columns = [column[1:].alias(name) for name, column in zip(names, cells, strict=True) if name]
     return pl.DataFrame(columns), separator

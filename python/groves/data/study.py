@@ -1,11 +1,10 @@
 """Outcome, treatment and covariates, read together and checked against each other."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from groves.data.columns import Columns, listing, read_columns
+from groves.data.columns import Columns, listing, read_columns, repeats
 from groves.data.schema import require_trainable
 from groves.data.treatment import Level, Treatment, read_treatment
 from groves.data.vectors import Floats, finite_numbers
@@ -57,6 +56,6 @@ def _covariate_names(covariates: Collection[str], roles: dict[str, str]) -> list
     for role, name in roles.items():
         if name in names:
             raise ValueError(f"Column {name!r} is the {role}, so it cannot be a covariate too.")
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := repeats(names):
         raise ValueError(f"covariates names {listing(repeated)} more than once.")
     return names

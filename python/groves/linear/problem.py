@@ -172,10 +172,7 @@ class Problem:
         if is_pandas(penalty_factor, "Series") and penalty_factor.index.inferred_type == "string":
             penalty_factor = penalty_factor.to_dict()
         if isinstance(penalty_factor, Mapping):
-            try:
-                require_columns(list(penalty_factor), encoding.schema.names)
-            except ValueError as error:
-                raise ValueError(f"penalty_factor names an unknown column. {error}") from None
+            require_columns(list(penalty_factor), encoding.schema.names, "penalty_factor")
             penalty_factor = [penalty_factor.get(name, 1) for name in encoding.schema.names]
         if not arguments.is_list(penalty_factor) or len(penalty_factor) != encoding.n_features:
             raise ValueError(

@@ -105,10 +105,7 @@ def _forbidden_sets(forbid: Any, names: Sequence[str]) -> tuple[tuple[int, ...],
         if not isinstance(member, str):
             return arguments.whole_number("A column position in forbid", member, 0, len(names) - 1)
         if member not in positions:
-            try:
-                require_columns([member], names)
-            except ValueError as error:
-                raise ValueError(f"forbid names an unknown column. {error}") from None
+            require_columns([member], names, "forbid")
         return positions[member]
 
     sets = set()
