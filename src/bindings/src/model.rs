@@ -31,11 +31,12 @@ impl Grove {
 pub fn predict_groves<'py>(
     py: Python<'py>,
     tasks: Vec<(Grove, Py<Table>)>,
+    n_outputs: usize,
     n_threads: usize,
 ) -> PyResult<Vec<Vector<'py, f32>>> {
     let predictions = run(py, n_threads, None, |control| {
         map_in_order(&tasks, |(grove, table)| {
-            grove.0.predict(&table.get().0, control)
+            grove.0.predict(&table.get().0, n_outputs, control)
         })
     })?;
     Ok(predictions
@@ -50,16 +51,16 @@ pub struct Ensemble(groves_trees::Ensemble);
 #[pymethods]
 impl Ensemble {
     #[new]
-    fn new(table: &Table, bags: Vec<Grove>) -> PyResult<Self> {
+    fn new(table: &Table, bags: Vec<Grove>, n_outputs: usize) -> PyResult<Self> {
         let bags = bags.into_iter().map(|grove| grove.0).collect();
-        groves_trees::Ensemble::new(table.0.binnings().to_vec(), bags)
+        groves_trees::Ensemble::new(table.0.binnings().to_vec(), bags, n_outputs)
             .map(Self)
             .map_err(value_error)
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, data: &[u8]) -> PyResult<Self> {
-        py.detach(|| groves_trees::Ensemble::from_bytes(data))
+    fn from_bytes(py: Python<'_>, data: &[u8], n_outputs: usize) -> PyResult<Self> {
+        py.detach(|| groves_trees::Ensemble::from_bytes(data, n_outputs))
             .map(Self)
             .map_err(value_error)
     }

@@ -1,10 +1,11 @@
 use groves_runtime::map_in_order;
-use groves_trees::{Bag, Jitter, Mode, Style};
-use numpy::{PyArrayMethods, PyReadonlyArray1};
+use groves_trees::{Bag, Jitter, Loss, Mode, Style, Target, Update};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use std::num::NonZeroUsize;
 
-use crate::calls::run;
+use crate::calls::{run, value_error};
 use crate::model::Grove;
 use crate::table::Table;
 
@@ -16,7 +17,10 @@ struct BagArgument<'py> {
     mode: String,
     shrinkage: f64,
     jitter: String,
+    max_features: Option<NonZeroUsize>,
     max_sweeps: usize,
+    max_score: Option<f64>,
+    newton: bool,
     bootstrap: bool,
     held_out: PyReadonlyArray1<'py, u32>,
     tree_counts: Vec<usize>,
@@ -51,14 +55,47 @@ impl BagArgument<'_> {
             style: Style {
                 shrinkage: self.shrinkage,
                 jitter,
+                max_features: self.max_features,
             },
             max_sweeps: self.max_sweeps,
+            max_score: self.max_score.unwrap_or(f64::INFINITY),
+            update: if self.newton {
+                Update::Newton
+            } else {
+                Update::Gradient
+            },
             bootstrap: self.bootstrap,
             held_out: self.held_out.to_vec()?,
             tree_counts: self.tree_counts,
             leaf_fractions: self.leaf_fractions,
             first_layer: self.first_layer,
             start: self.start.into_iter().map(|grove| grove.0).collect(),
+        })
+    }
+}
+
+/// Read from the attributes of `groves.trees.engine.Target`.
+#[derive(FromPyObject)]
+struct TargetArgument<'py> {
+    loss: String,
+    values: PyReadonlyArray1<'py, f32>,
+    baselines: Vec<f32>,
+    offsets: Option<PyReadonlyArray1<'py, f32>>,
+}
+
+impl TargetArgument<'_> {
+    fn into_target(self) -> PyResult<Target> {
+        let loss = match self.loss.as_str() {
+            "squared" => Loss::Squared,
+            "logistic" => Loss::Logistic,
+            "poisson" => Loss::Poisson,
+            other => return Err(PyValueError::new_err(format!("unknown loss {other:?}"))),
+        };
+        Ok(Target {
+            loss,
+            values: self.values.to_vec()?,
+            baselines: self.baselines,
+            offsets: self.offsets.map(|offsets| offsets.to_vec()).transpose()?,
         })
     }
 }
@@ -72,17 +109,29 @@ impl Problem {
     fn new(
         py: Python<'_>,
         table: &Table,
-        target: PyReadonlyArray1<'_, f32>,
+        target: TargetArgument<'_>,
         weights: Option<PyReadonlyArray1<'_, f32>>,
+        groups: Option<PyReadonlyArray1<'_, u32>>,
         forbidden: Vec<Vec<usize>>,
         n_threads: usize,
     ) -> PyResult<Self> {
-        let (table, target) = (table.0.clone(), target.to_vec()?);
+        let (table, target) = (table.0.clone(), target.into_target()?);
+        let groups = groups.map(|groups| groups.to_vec()).transpose()?;
         let weights = weights.map(|weights| weights.to_vec()).transpose()?;
         run(py, n_threads, None, |_| {
-            groves_trees::Problem::new(table, target, weights, forbidden)
+            groves_trees::Problem::new(table, target, weights, groups, forbidden)
         })
         .map(Self)
+    }
+
+    fn out_of_bag<'py>(
+        &self,
+        py: Python<'py>,
+        bag: BagArgument<'_>,
+    ) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        let bag = bag.into_bag()?;
+        let rows = py.detach(|| bag.out_of_bag(&self.0)).map_err(value_error)?;
+        Ok(rows.into_pyarray(py))
     }
 
     /// Groves by bag and tree count. `progress` gets the number of layers done.

@@ -29,21 +29,27 @@ pub(crate) struct Spread {
     sum_of_squares: f64,
     /// Σw²/Σw. Bootstrap repeats make it about 2 for unit weights.
     noise_factor: f64,
+    /// How much noisier sums are for heavy rows deviating more than light ones, as under a likelihood.
+    inflation: f64,
 }
 
 impl Spread {
     pub fn new(rows: &[u32], row_sums: &[Sums], total: Sums) -> Self {
         let mean = f64::from(total.target()) / f64::from(total.weight());
-        let (mut sum_of_squares, mut squared_weights) = (0.0, 0.0);
+        let (mut sum_of_squares, mut squared_weights, mut squared_deviations) = (0.0, 0.0, 0.0);
         for &row in rows {
             let sums = row_sums[row as usize];
             let weight = f64::from(sums.weight());
-            sum_of_squares += deviation(sums, mean).powi(2) / weight;
+            let square = deviation(sums, mean).powi(2);
+            squared_deviations += square;
+            sum_of_squares += square / weight;
             squared_weights += weight * weight;
         }
+        let noise_factor = squared_weights / f64::from(total.weight());
         Self {
             sum_of_squares,
-            noise_factor: squared_weights / f64::from(total.weight()),
+            noise_factor,
+            inflation: squared_deviations / (sum_of_squares * noise_factor).max(f64::MIN_POSITIVE),
         }
     }
 }
@@ -203,5 +209,5 @@ fn chance(between: f64, noise_factors: f64, n_levels: usize, weight: f64, spread
     let noise_variance = (within + prior * pooled) / ((weight - noise_factors).max(0.0) + prior);
     let freedom = (n_levels - 1) as f64;
     let excess = freedom + CHANCE_MARGIN * (2.0 * freedom).sqrt() - CHANCE_ALLOWANCE;
-    noise_variance * noise_factors / n_levels as f64 * excess.max(0.0)
+    spread.inflation * noise_variance * noise_factors / n_levels as f64 * excess.max(0.0)
 }

@@ -9,7 +9,7 @@ use crate::binning::{Binning, Column};
 use crate::error::{Error, require};
 use crate::route::add_tree;
 use crate::table::{Bins, ROW_BLOCK, Table};
-use crate::tree::Grove;
+use crate::tree::{Grove, Tree};
 
 /// Rows binned and routed together: enough to repay reading the trees, few enough to stay cached.
 const MAX_BATCH_ROWS: usize = 8 * ROW_BLOCK;
@@ -18,8 +18,12 @@ const MAX_BATCH_ROWS: usize = 8 * ROW_BLOCK;
 pub struct Ensemble {
     binnings: Vec<Binning>,
     bags: Vec<Grove>,
+    /// Stored beside the bytes, with the classes.
+    #[serde(skip)]
+    n_outputs: usize,
 }
 
+/// Row by row, a value for each output.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prediction {
     pub mean: Vec<f64>,
@@ -28,24 +32,28 @@ pub struct Prediction {
 }
 
 impl Ensemble {
-    pub fn new(binnings: Vec<Binning>, bags: Vec<Grove>) -> Result<Self, Error> {
+    pub fn new(binnings: Vec<Binning>, bags: Vec<Grove>, n_outputs: usize) -> Result<Self, Error> {
         require(
             !bags.is_empty() && !binnings.is_empty(),
             "a model needs a bag and a feature",
         )?;
         binnings.iter().try_for_each(Binning::validate)?;
         bags.iter()
-            .try_for_each(|grove| grove.validate(&binnings))?;
-        Ok(Self { binnings, bags })
+            .try_for_each(|grove| grove.validate(&binnings, n_outputs))?;
+        Ok(Self {
+            binnings,
+            bags,
+            n_outputs,
+        })
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("every sequence has a known length")
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+    pub fn from_bytes(bytes: &[u8], n_outputs: usize) -> Result<Self, Error> {
         match postcard::take_from_bytes::<Self>(bytes) {
-            Ok((Self { binnings, bags }, [])) => Self::new(binnings, bags),
+            Ok((Self { binnings, bags, .. }, [])) => Self::new(binnings, bags, n_outputs),
             _ => Err(Error::Invalid("the trees cannot be decoded")),
         }
     }
@@ -56,6 +64,10 @@ impl Ensemble {
 
     pub fn bags(&self) -> &[Grove] {
         &self.bags
+    }
+
+    pub fn n_outputs(&self) -> usize {
+        self.n_outputs
     }
 
     pub fn n_trees(&self) -> usize {
@@ -118,14 +130,34 @@ impl Ensemble {
         Ok(n_rows)
     }
 
-    /// Welford's running mean and variance over bags.
     fn predict_bins(&self, bins: &Bins, control: &Control) -> Result<Prediction, Cancelled> {
+        let outputs: Vec<Prediction> = (0..self.n_outputs)
+            .map(|output| self.predict_output(output, bins, control))
+            .collect::<Result<_, _>>()?;
+        let interleave = |values: fn(&Prediction) -> &[f64]| {
+            (0..bins.n_rows())
+                .flat_map(|row| outputs.iter().map(move |output| values(output)[row]))
+                .collect()
+        };
+        Ok(Prediction {
+            mean: interleave(|output| &output.mean),
+            variance: interleave(|output| &output.variance),
+        })
+    }
+
+    /// Welford's running mean and variance over bags.
+    fn predict_output(
+        &self,
+        output: usize,
+        bins: &Bins,
+        control: &Control,
+    ) -> Result<Prediction, Cancelled> {
         let mut mean = vec![0.0; bins.n_rows()];
         let mut variance = vec![0.0; bins.n_rows()];
         let mut sums = vec![0.0; bins.n_rows()];
         for (index, bag) in self.bags.iter().enumerate() {
             sums.fill(0.0);
-            bag.add_to(bins, &mut sums, control)?;
+            add_trees(bag.output(output, self.n_outputs), bins, &mut sums, control)?;
             let per_bag = 1.0 / (index + 1) as f64;
             for ((mean, squares), &sum) in mean.iter_mut().zip(&mut variance).zip(&sums) {
                 let value = f64::from(sum);
@@ -140,21 +172,33 @@ impl Ensemble {
     }
 }
 
-impl Grove {
-    fn add_to(&self, bins: &Bins, sums: &mut [f32], control: &Control) -> Result<(), Cancelled> {
-        let level = Level::new();
-        for tree in self.trees.iter() {
-            control.check()?;
-            add_tree(level, tree, bins, 1.0, sums);
-        }
-        Ok(())
+fn add_trees(
+    trees: &[Tree],
+    bins: &Bins,
+    sums: &mut [f32],
+    control: &Control,
+) -> Result<(), Cancelled> {
+    let level = Level::new();
+    for tree in trees {
+        control.check()?;
+        add_tree(level, tree, bins, 1.0, sums);
     }
+    Ok(())
+}
 
-    /// Predicts a table binned like the one that the grove was trained on.
-    pub fn predict(&self, table: &Table, control: &Control) -> Result<Vec<f32>, Error> {
-        self.validate(table.binnings())?;
-        let mut sums = vec![0.0; table.n_rows()];
-        self.add_to(table.bins(), &mut sums, control)?;
+impl Grove {
+    /// Predicts a table binned like the one that the grove was trained on, output by output.
+    pub fn predict(
+        &self,
+        table: &Table,
+        n_outputs: usize,
+        control: &Control,
+    ) -> Result<Vec<f32>, Error> {
+        self.validate(table.binnings(), n_outputs)?;
+        let mut sums = vec![0.0; n_outputs * table.n_rows()];
+        for (output, sums) in sums.chunks_mut(table.n_rows().max(1)).enumerate() {
+            add_trees(self.output(output, n_outputs), table.bins(), sums, control)?;
+        }
         Ok(sums)
     }
 }

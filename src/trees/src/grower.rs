@@ -2,18 +2,21 @@
 
 use fearless_simd::{Simd, dispatch};
 use groves_runtime::{Cancelled, Control, Stream};
+use std::num::NonZeroUsize;
 
 use crate::accumulate::Batch;
 use crate::categories::LevelSearch;
+use crate::features::Features;
 use crate::few_rows::FEW_ROWS;
-use crate::histogram::{Histogram, Sums};
+use crate::histogram::{FeatureHistogram, Histogram, Sums};
 use crate::nodes::{Branch, Node, build_tree};
 use crate::partition::partition;
 use crate::problem::Problem;
 use crate::sample::Sample;
 use crate::splits::SplitSearch;
-use crate::thresholds::Jitter;
+use crate::thresholds::{Jitter, Scorer};
 use crate::tree::Tree;
+use crate::weighted::Weighted;
 
 /// How trees depart from the published ones, which are the default.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,6 +25,8 @@ pub struct Style {
     pub shrinkage: f64,
     /// Any jitter also handicaps features at random.
     pub jitter: Jitter,
+    /// How many features each node draws to choose from; None for all.
+    pub max_features: Option<NonZeroUsize>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,12 +59,15 @@ pub(crate) struct Grower<'a> {
     nodes: Vec<Node>,
     spare_histograms: Vec<Histogram>,
     batch: Batch,
+    features: Features,
     level_search: LevelSearch,
 }
 
 /// What one tree is grown from.
 pub(crate) struct Request<'a> {
     pub sample: &'a Sample,
+    /// The sample weighted by curvature. It replaces the sample's weights, and measures sizes.
+    pub curved: Option<&'a Weighted>,
     pub targets: &'a [f32],
     pub shape: Shape,
     /// Whether each feature is left out.
@@ -68,7 +76,7 @@ pub(crate) struct Request<'a> {
 
 impl<'a> Grower<'a> {
     pub fn new(problem: &'a Problem, control: &'a Control) -> Self {
-        let n_rows = problem.target.len();
+        let n_rows = problem.table.n_rows();
         Self {
             problem,
             control,
@@ -78,6 +86,7 @@ impl<'a> Grower<'a> {
             nodes: Vec::new(),
             spare_histograms: Vec::new(),
             batch: Batch::new(),
+            features: Features::default(),
             level_search: LevelSearch::default(),
         }
     }
@@ -95,12 +104,16 @@ impl<'a> Grower<'a> {
     ) -> Result<Tree, Cancelled> {
         self.control.check()?;
         let Request { sample, shape, .. } = request;
-        let unit = sample.quantise(request.targets, &mut self.row_sums);
+        let weighted = request.curved.unwrap_or(&sample.drawn);
+        let prior_weight = shape.style.shrinkage * weighted.draw_weight;
+        self.features
+            .allow(self.problem.table.binnings(), request.banned);
+        let unit = weighted.quantise(request.targets, &mut self.row_sums);
         let sums = self
             .row_sums
             .iter()
             .fold(Sums::default(), |total, &sums| total + sums);
-        self.rows.clone_from(&sample.rows);
+        self.rows.clone_from(&weighted.rows);
         self.nodes.push(Node {
             rows: 0..self.rows.len(),
             sums,
@@ -119,23 +132,22 @@ impl<'a> Grower<'a> {
         let mut pending = vec![(0, self.fill(simd, root, 0))];
         while let Some((parent, mut histogram)) = pending.pop() {
             self.control.check()?;
-            let search = SplitSearch {
-                problem: self.problem,
-                rows: &self.rows[self.nodes[parent].rows.clone()],
-                row_sums: &self.row_sums,
-                total: self.nodes[parent].sums,
-                histogram: histogram.as_deref(),
-                banned: request.banned,
-                jitter: shape.style.jitter,
-                left_child: self.nodes.len(),
-            };
-            let Some((branch, left)) = search.run(simd, &mut self.level_search, stream) else {
+            let scorer = Scorer::new(self.nodes[parent].sums, prior_weight);
+            let found = self.find_split(
+                simd,
+                parent,
+                histogram.as_deref(),
+                scorer,
+                shape.style,
+                stream,
+            );
+            let Some((branch, left)) = found else {
                 self.spare_histograms.extend(histogram);
                 continue;
             };
             let children = self.split(simd, parent, branch, left);
             let minimum = growth.powi(self.nodes[children[0]].depth as i32);
-            let splits = children.map(|node| self.may_split(node, sample, minimum));
+            let splits = children.map(|node| self.may_split(node, request, minimum));
             let needs = [0, 1].map(|child| {
                 splits[child] && self.nodes[children[child]].rows.len() >= min_histogram_rows
             });
@@ -151,11 +163,38 @@ impl<'a> Grower<'a> {
                 pending.extend(splits[child].then_some((children[child], histogram)));
             }
         }
-        Ok(build_tree(
-            &mut self.nodes,
-            unit,
-            shape.style.shrinkage * sample.draw_weight,
-        ))
+        Ok(build_tree(&mut self.nodes, unit, prior_weight))
+    }
+
+    /// Draws features until some can split the node, so that it is a leaf only if none can.
+    #[inline(always)]
+    fn find_split<S: Simd>(
+        &mut self,
+        simd: S,
+        node: usize,
+        histogram: Option<&[FeatureHistogram]>,
+        scorer: Scorer,
+        style: Style,
+        stream: &mut Stream,
+    ) -> Option<(Branch, Sums)> {
+        let count = style.max_features.map_or(usize::MAX, usize::from);
+        for n_drawn in (0..self.features.n_allowed()).step_by(count) {
+            self.features.draw(n_drawn, count, stream);
+            let search = SplitSearch {
+                problem: self.problem,
+                rows: &self.rows[self.nodes[node].rows.clone()],
+                row_sums: &self.row_sums,
+                scorer,
+                histogram,
+                features: &self.features,
+                jitter: style.jitter,
+                left_child: self.nodes.len(),
+            };
+            if let Some(found) = search.run(simd, &mut self.level_search, stream) {
+                return Some(found);
+            }
+        }
+        None
     }
 
     fn new_histogram(&mut self) -> Histogram {
@@ -179,18 +218,24 @@ impl<'a> Grower<'a> {
         Some(histogram)
     }
 
-    /// Whether the node has two rows and `minimum` draws. Weights do not count towards its size.
-    fn may_split(&self, node: usize, sample: &Sample, minimum: f64) -> bool {
-        let node = &self.nodes[node];
-        let rows = &self.rows[node.rows.clone()];
-        let n_draws = || match self.problem.weights {
-            None => node.sums.weight(),
-            Some(_) => rows
-                .iter()
-                .map(|&row| i32::from(sample.repeats[row as usize]))
-                .sum(),
+    /// Whether the node has two rows and `minimum` draws. Weights do not count towards its size,
+    /// unless they are curvatures: trees then spend their leaves on the rows still in doubt.
+    fn may_split(&self, node: usize, request: &Request, minimum: f64) -> bool {
+        let (node, sample) = (&self.nodes[node], request.sample);
+        let (rows, weight) = (&self.rows[node.rows.clone()], f64::from(node.sums.weight()));
+        let is_large = || match (request.curved, &self.problem.weights) {
+            (Some(_), _) => {
+                weight * sample.n_draws as f64 >= minimum * f64::from(self.nodes[0].sums.weight())
+            }
+            (None, None) => weight >= minimum,
+            (None, Some(_)) => {
+                let repeats = rows
+                    .iter()
+                    .map(|&row| u32::from(sample.repeats[row as usize]));
+                rows.len() as f64 >= minimum || f64::from(repeats.sum::<u32>()) >= minimum
+            }
         };
-        rows.len() > 1 && (rows.len() as f64 >= minimum || f64::from(n_draws()) >= minimum)
+        rows.len() > 1 && is_large()
     }
 
     /// Gives the node its children, and returns them with the one of fewer rows first.

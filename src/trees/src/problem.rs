@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::error::{Error, require};
 use crate::histogram::Histograms;
 use crate::table::Table;
+use crate::target::Target;
 
 /// Keeps the 31 bits of a histogram sum at least 16 times finer than the mean residual.
 pub const MAX_ROWS: usize = 50_000_000;
@@ -13,22 +14,22 @@ pub const MAX_ROWS: usize = 50_000_000;
 pub struct Problem {
     pub(crate) table: Arc<Table>,
     pub(crate) histograms: Histograms,
-    /// Best standardised: residuals are single precision.
-    pub(crate) target: Vec<f32>,
+    pub(crate) target: Target,
     /// None if all rows weigh the same.
     pub(crate) weights: Option<Vec<f32>>,
     /// Sets of features that no tree may use in full.
     pub(crate) forbidden: Vec<Vec<usize>>,
-    pub(crate) ordered_features: Vec<usize>,
-    pub(crate) categorical_features: Vec<usize>,
+    /// Each row's group, numbered below the number of rows. Samples draw whole groups.
+    pub(crate) groups: Option<Vec<u32>>,
     pub(crate) level: Level,
 }
 
 impl Problem {
     pub fn new(
         table: Arc<Table>,
-        target: Vec<f32>,
+        target: Target,
         weights: Option<Vec<f32>>,
+        groups: Option<Vec<u32>>,
         forbidden: Vec<Vec<usize>>,
     ) -> Result<Self, Error> {
         let (n_rows, n_features) = (table.n_rows(), table.n_features());
@@ -36,9 +37,13 @@ impl Problem {
             (1..=MAX_ROWS).contains(&n_rows) && n_features > 0,
             "the table is empty or too long",
         )?;
+        target.validate(n_rows)?;
+        let numbered = |groups: &Vec<u32>| {
+            groups.len() == n_rows && groups.iter().all(|&group| (group as usize) < n_rows)
+        };
         require(
-            target.len() == n_rows && target.iter().all(|value| value.is_finite()),
-            "each row needs a finite target",
+            groups.as_ref().is_none_or(numbered),
+            "each row needs a group",
         )?;
         let usable = |weights: &Vec<f32>| {
             weights.len() == n_rows
@@ -56,16 +61,13 @@ impl Problem {
             forbidden.iter().all(known),
             "a forbidden set is empty or names no feature",
         )?;
-        let (ordered_features, categorical_features) =
-            (0..n_features).partition(|&feature| table.binnings()[feature].is_ordered());
         Ok(Self {
             histograms: Histograms::new(&table),
             table,
             target,
             weights,
             forbidden,
-            ordered_features,
-            categorical_features,
+            groups,
             level: Level::new(),
         })
     }

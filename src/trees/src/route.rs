@@ -15,7 +15,18 @@ const FEW_ROWS: usize = 8;
 
 /// Adds `sign` times the tree's prediction for each row of `bins` to `output`.
 pub(crate) fn add_tree(level: Level, tree: &Tree, bins: &Bins, sign: f32, output: &mut [f32]) {
-    let values = tree.values();
+    add_leaves(level, tree, tree.values(), bins, sign, output);
+}
+
+/// As [`add_tree`], with other `values` for the leaves.
+pub(crate) fn add_leaves(
+    level: Level,
+    tree: &Tree,
+    values: &[f32],
+    bins: &Bins,
+    sign: f32,
+    output: &mut [f32],
+) {
     if tree.splits().is_empty() {
         output.iter_mut().for_each(|sum| *sum += sign * values[0]);
     } else if output.len() < FEW_ROWS {
@@ -23,7 +34,7 @@ pub(crate) fn add_tree(level: Level, tree: &Tree, bins: &Bins, sign: f32, output
             *sum += sign * values[leaf_of(tree, bins, row)];
         }
     } else {
-        dispatch!(level, simd => add_blocks(simd, tree, bins, sign, output));
+        dispatch!(level, simd => add_blocks(simd, tree, values, bins, sign, output));
     }
 }
 
@@ -41,9 +52,16 @@ pub(crate) fn leaf_of(tree: &Tree, bins: &Bins, row: usize) -> usize {
 }
 
 #[inline(always)]
-fn add_blocks<S: Simd>(simd: S, tree: &Tree, bins: &Bins, sign: f32, output: &mut [f32]) {
+fn add_blocks<S: Simd>(
+    simd: S,
+    tree: &Tree,
+    values: &[f32],
+    bins: &Bins,
+    sign: f32,
+    output: &mut [f32],
+) {
     let mut signed_values = [0.0; 256];
-    for (signed, value) in signed_values.iter_mut().zip(tree.values()) {
+    for (signed, value) in signed_values.iter_mut().zip(values) {
         *signed = sign * value;
     }
     for (block, output) in output.chunks_mut(ROW_BLOCK).enumerate() {
@@ -52,7 +70,7 @@ fn add_blocks<S: Simd>(simd: S, tree: &Tree, bins: &Bins, sign: f32, output: &mu
         if tree.entries().is_empty() {
             add_values(&signed_values, &slots, output);
         } else {
-            walk(tree, bins, first_row, &slots, sign, output);
+            walk(tree, values, bins, first_row, &slots, sign, output);
         }
     }
 }
@@ -114,6 +132,7 @@ fn bits_in_set<S: Simd>(simd: S, set: &[u8], codes: u8x64<S>) -> u8x64<S> {
 #[inline(never)]
 fn walk(
     tree: &Tree,
+    values: &[f32],
     bins: &Bins,
     first_row: usize,
     slots: &[u8; ROW_BLOCK],
@@ -137,6 +156,6 @@ fn walk(
         }
     }
     for (sum, link) in output.iter_mut().zip(links) {
-        *sum += sign * tree.values()[(link ^ LEAF) as usize];
+        *sum += sign * values[(link ^ LEAF) as usize];
     }
 }

@@ -5,6 +5,7 @@ use groves_runtime::Stream;
 use std::hint::select_unpredictable;
 
 use crate::categories::{LevelSearch, Spread};
+use crate::features::Features;
 use crate::few_rows::FewRows;
 use crate::histogram::{FeatureHistogram, Sums};
 use crate::nodes::Branch;
@@ -18,10 +19,10 @@ pub(crate) struct SplitSearch<'a> {
     pub problem: &'a Problem,
     pub rows: &'a [u32],
     pub row_sums: &'a [Sums],
-    pub total: Sums,
+    pub scorer: Scorer,
     /// None for a node of few rows.
     pub histogram: Option<&'a [FeatureHistogram]>,
-    pub banned: &'a [bool],
+    pub features: &'a Features,
     pub jitter: Jitter,
     /// The index that the left child will get.
     pub left_child: usize,
@@ -36,7 +37,7 @@ impl SplitSearch<'_> {
         levels: &mut LevelSearch,
         stream: &mut Stream,
     ) -> Option<(Branch, Sums)> {
-        let (scorer, floor) = (Scorer { total: self.total }, self.rounding_score());
+        let (scorer, floor) = (self.scorer, self.rounding_score());
         let thinning = Thinning {
             jitter: self.jitter,
             offset: stream.next_u64() as u8,
@@ -86,14 +87,11 @@ impl SplitSearch<'_> {
         } else {
             MAX_HANDICAP
         };
-        let features = &self.problem.ordered_features;
+        let features = &self.features.ordered;
         // The first of equal scores wins, so a random start breaks ties between features.
         let (later, first) = features.split_at(stream.below(features.len()));
         let mut best = (0, None);
         for &feature in first.iter().chain(later) {
-            if self.banned[feature] {
-                continue;
-            }
             let score = thresholds.best_score(simd, feature);
             let handicapped = if score > floor {
                 score * (1.0 - max_handicap * stream.unit())
@@ -113,16 +111,13 @@ impl SplitSearch<'_> {
             problem,
             rows,
             row_sums,
-            total,
+            scorer,
             left_child,
             ..
         } = *self;
+        let total = scorer.total;
         let (bins, mut best, mut spread) = (problem.table.bins(), None, None);
-        for &feature in problem
-            .categorical_features
-            .iter()
-            .filter(|&&feature| !self.banned[feature])
-        {
+        for &feature in &self.features.categorical {
             let spread = *spread.get_or_insert_with(|| Spread::new(rows, row_sums, total));
             let n_bins = problem.table.binnings()[feature].n_bins();
             let layout = problem.histograms.layouts[feature];
@@ -134,7 +129,7 @@ impl SplitSearch<'_> {
                 let codes = bins.narrow(feature);
                 levels.read_rows(|row| codes[row].into(), n_bins, rows, row_sums);
             }
-            if let Some(partition) = levels.best_partition(Scorer { total }, spread, to_beat) {
+            if let Some(partition) = levels.best_partition(scorer, spread, to_beat) {
                 to_beat = partition.score;
                 best = Some((feature, n_bins, partition));
             }
@@ -159,6 +154,6 @@ impl SplitSearch<'_> {
     /// from the integer grid, and single precision in the contrast.
     fn rounding_score(&self) -> f32 {
         let n_rows = self.rows.len() as f32;
-        n_rows.powi(2).min(16.0 * n_rows) + (1e-6 * self.total.target() as f32).powi(2)
+        n_rows.powi(2).min(16.0 * n_rows) + (1e-6 * self.scorer.total.target() as f32).powi(2)
     }
 }

@@ -15,6 +15,8 @@ const WIDE_SPAN: usize = 12 * LANES;
 #[derive(Clone, Copy)]
 pub(crate) struct Scorer {
     pub total: Sums,
+    /// Added to W_L and W_R in the divisor: shrinkage will undo most of a light child's gain.
+    prior: f32,
 }
 
 /// The thresholds that a node tries: every `stride`th step from `first`, in the given lanes.
@@ -126,12 +128,20 @@ fn exclusive_sums<S: Simd>(values: i32x16<S>) -> i32x16<S> {
 }
 
 impl Scorer {
+    /// Half of the shrinkage's `prior_weight` gave the least held-out error.
+    pub fn new(total: Sums, prior_weight: f64) -> Self {
+        Self {
+            total,
+            prior: (prior_weight / 2.0) as f32,
+        }
+    }
+
     #[inline(always)]
     pub fn score(self, left: Sums) -> f32 {
         let right = self.total - left;
         let (left_weight, right_weight) = (left.weight() as f32, right.weight() as f32);
         let contrast = left.target() as f32 * right_weight - right.target() as f32 * left_weight;
-        contrast * contrast / (left_weight * right_weight).max(1.0)
+        contrast * contrast / ((left_weight + self.prior) * (right_weight + self.prior)).max(1.0)
     }
 
     #[inline(always)]
@@ -143,7 +153,7 @@ impl Scorer {
         let left_target: f32x16<S> = left.target.to_float();
         let left_weight: f32x16<S> = left.weight.to_float();
         let contrast = left_target * right_weight - right_target * left_weight;
-        contrast * contrast / (left_weight * right_weight).max(1.0)
+        contrast * contrast / ((left_weight + self.prior) * (right_weight + self.prior)).max(1.0)
     }
 
     /// Each lane's best score, and the step that reaches it.

@@ -151,6 +151,10 @@ impl Tree {
         &self.values
     }
 
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        &mut self.values
+    }
+
     pub fn swept(&self) -> &[Split] {
         &self.splits[..self.n_swept]
     }
@@ -185,7 +189,7 @@ impl Tree {
     }
 }
 
-/// Trees whose predictions add up. Clones share them.
+/// Trees whose predictions add up: equally many for each output, in order. Clones share them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grove {
     pub(crate) trees: Arc<[Tree]>,
@@ -208,7 +212,17 @@ impl Grove {
         self.trees.iter().map(features).collect()
     }
 
-    pub(crate) fn validate(&self, binnings: &[Binning]) -> Result<(), Error> {
+    /// The trees of one output.
+    pub(crate) fn output(&self, index: usize, n_outputs: usize) -> &[Tree] {
+        let n_trees = self.trees.len() / n_outputs;
+        &self.trees[index * n_trees..][..n_trees]
+    }
+
+    pub(crate) fn validate(&self, binnings: &[Binning], n_outputs: usize) -> Result<(), Error> {
+        require(
+            n_outputs > 0 && self.trees.len().is_multiple_of(n_outputs),
+            "a grove's trees do not match its outputs",
+        )?;
         self.trees
             .iter()
             .try_for_each(|tree| tree.validate(binnings))

@@ -22,6 +22,7 @@ fn model(n_rows: usize, n_bags: u64, leaf_fraction: f64) -> Ensemble {
     Ensemble::new(
         problem.table.binnings().to_vec(),
         (0..n_bags).map(grove).collect(),
+        1,
     )
     .unwrap()
 }
@@ -52,12 +53,12 @@ static SMALL_MODEL: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let grove = Grove {
         trees: vec![tree, Tree::default()].into(),
     };
-    Ensemble::new(binnings, vec![grove]).unwrap().to_bytes()
+    Ensemble::new(binnings, vec![grove], 1).unwrap().to_bytes()
 });
 
 /// Whether the bytes load. If they do, the model must predict both by walking and by sweeping.
 fn loads_and_predicts(bytes: &[u8]) -> bool {
-    let Ok(model) = Ensemble::from_bytes(bytes) else {
+    let Ok(model) = Ensemble::from_bytes(bytes, 1) else {
         return false;
     };
     for n_rows in [3, 40] {
@@ -133,7 +134,7 @@ fn a_row_alone_equals_the_row_in_any_batch() {
 fn bytes_restore_the_model_with_its_links() {
     for leaf_fraction in [0.5, 0.0] {
         let model = model(800, 2, leaf_fraction);
-        assert!(Ensemble::from_bytes(&model.to_bytes()).unwrap() == model);
+        assert!(Ensemble::from_bytes(&model.to_bytes(), 1).unwrap() == model);
     }
 }
 
@@ -200,7 +201,7 @@ proptest! {
         }
         for bytes in [arbitrary, spliced] {
             if !loads_and_predicts(&bytes) {
-                prop_assert!(matches!(Ensemble::from_bytes(&bytes), Err(Error::Invalid(_))));
+                prop_assert!(matches!(Ensemble::from_bytes(&bytes, 1), Err(Error::Invalid(_))));
             }
         }
     }

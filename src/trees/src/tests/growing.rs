@@ -20,7 +20,7 @@ fn weight_and_mean(problem: &Problem, sample: &Sample, rows: &[usize]) -> (f64, 
     let total: f64 = rows.iter().map(|&row| mass(row)).sum();
     let sum: f64 = rows
         .iter()
-        .map(|&row| mass(row) * f64::from(problem.target[row]))
+        .map(|&row| mass(row) * f64::from(problem.target.values[row]))
         .sum();
     (total, sum / total)
 }
@@ -28,7 +28,7 @@ fn weight_and_mean(problem: &Problem, sample: &Sample, rows: &[usize]) -> (f64, 
 /// The weighted squared error about the mean of each side.
 fn error_after(problem: &Problem, is_left: impl Fn(usize) -> bool) -> f64 {
     let (mut squares, mut sides) = (0.0, [(f64::MIN_POSITIVE, 0.0); 2]);
-    for (row, &target) in problem.target.iter().enumerate() {
+    for (row, &target) in problem.target.values.iter().enumerate() {
         let (weight, target) = (weight(problem, row), f64::from(target));
         let side = &mut sides[usize::from(is_left(row))];
         *side = (side.0 + weight, side.1 + weight * target);
@@ -49,7 +49,7 @@ fn sample_nodes(tree: &Tree, problem: &Problem, sample: &Sample) -> Vec<Node> {
     replay(
         tree,
         problem.table.bins(),
-        sample.rows.iter().map(|&row| row as usize),
+        sample.drawn.rows.iter().map(|&row| row as usize),
     )
 }
 
@@ -120,7 +120,7 @@ proptest! {
             .map(|(bound, missing)| Feature::Numbers(random.numbers(bound, missing)));
         let problem = problem(&features, random.noise(), weighted.then(|| random.weights()));
         let sample = sample(&problem, bootstrap);
-        let tree = grow_on(&problem, &sample, leaf_fraction, Style { shrinkage, jitter });
+        let tree = grow_on(&problem, &sample, leaf_fraction, Style { shrinkage, jitter, max_features: None });
 
         let nodes = sample_nodes(&tree, &problem, &sample);
         let (total_weight, _) = weight_and_mean(&problem, &sample, &nodes[0].rows);
@@ -143,7 +143,7 @@ proptest! {
         let problem = distinct_rows(seed, n_rows, weighted);
         let tree = grow(&problem, 0.0);
         prop_assert_eq!(tree.values().len(), n_rows);
-        for (row, target) in problem.target.iter().enumerate() {
+        for (row, target) in problem.target.values.iter().enumerate() {
             let error = value_at(&tree, problem.table.bins(), row) - target;
             prop_assert!(f64::from(error.abs()) < LEAF_TOLERANCE);
         }

@@ -18,7 +18,7 @@ use crate::route::leaf_of;
 use crate::sample::Sample;
 use crate::table::Bins;
 use crate::tree::{Test, Tree};
-use crate::{Bag, Binning, Column, Grove, Jitter, Mode, Problem, Style, Table};
+use crate::{Bag, Binning, Column, Grove, Jitter, Mode, Problem, Style, Table, Target, Update};
 
 fn cases(cases: u32) -> Config {
     Config {
@@ -77,7 +77,14 @@ fn table(features: &[Feature], reference: Option<&[Binning]>) -> Table {
 }
 
 fn problem(features: &[Feature], target: Vec<f32>, weights: Option<Vec<f32>>) -> Problem {
-    Problem::new(Arc::new(table(features, None)), target, weights, Vec::new()).unwrap()
+    Problem::new(
+        Arc::new(table(features, None)),
+        Target::numbers(target),
+        weights,
+        None,
+        Vec::new(),
+    )
+    .unwrap()
 }
 
 /// Seeded test data of a fixed number of rows.
@@ -149,7 +156,8 @@ impl Random {
 fn grow_on(problem: &Problem, sample: &Sample, leaf_fraction: f64, style: Style) -> Tree {
     let request = Request {
         sample,
-        targets: &problem.target,
+        curved: None,
+        targets: &problem.target.values,
         shape: Shape {
             leaf_fraction,
             style,
@@ -178,6 +186,8 @@ fn bag(seed: u64, mode: Mode) -> Bag {
         mode,
         style: published(),
         max_sweeps: 4,
+        max_score: f64::INFINITY,
+        update: Update::Gradient,
         bootstrap: true,
         held_out: Vec::new(),
         tree_counts: vec![1, 2, 4],

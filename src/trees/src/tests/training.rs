@@ -29,7 +29,11 @@ fn any_bag() -> impl Strategy<Value = Bag> {
     )
         .prop_map(|(seed, mode, bootstrap, shrinkage, jitter)| Bag {
             bootstrap,
-            style: Style { shrinkage, jitter },
+            style: Style {
+                shrinkage,
+                jitter,
+                max_features: None,
+            },
             ..bag(seed, mode)
         })
 }
@@ -52,7 +56,7 @@ fn every_mode_learns_an_additive_target_and_gains_from_more_trees() {
     let problem = problem(&features, target, None);
     let new_table = table(&new_features, Some(problem.table.binnings()));
     let unexplained = |grove: &Grove| {
-        let predictions = grove.predict(&new_table, &Control::default()).unwrap();
+        let predictions = grove.predict(&new_table, 1, &Control::default()).unwrap();
         let errors = predictions
             .iter()
             .zip(&new_target)
@@ -114,7 +118,7 @@ proptest! {
         bag.held_out = held_out;
         let expected = train(&bag, &problem);
         for &row in &bag.held_out {
-            problem.target[row as usize] = 1e6 * row as f32;
+            problem.target.values[row as usize] = 1e6 * row as f32;
             if let Some(weights) = &mut problem.weights {
                 weights[row as usize] = 1e6;
             }
@@ -128,7 +132,7 @@ proptest! {
         forbidden in vec(subsequence(vec![0, 1, 2, 3, 4], 1..=3), 1..5),
     ) {
         let Problem { table, target, .. } = mixed_problem(bag.seed, 300, false);
-        let problem = Problem::new(table, target, None, forbidden.clone()).unwrap();
+        let problem = Problem::new(table, target, None, None, forbidden.clone()).unwrap();
         let used: Vec<_> = train(&bag, &problem).iter().flat_map(Grove::feature_sets).collect();
         prop_assert!(used.iter().any(|features| !features.is_empty()));
         for features in &used {
@@ -151,7 +155,7 @@ proptest! {
         let n_draws: usize =
             drawn.iter().map(|&row| usize::from(sample.repeats[row as usize])).sum();
         prop_assert_eq!([n_draws, sample.n_draws], [100 - held_out.len(); 2]);
-        prop_assert_eq!((sample.rows, sample.out_of_bag), (drawn, rest));
+        prop_assert_eq!((sample.drawn.rows, sample.out_of_bag), (drawn, rest));
     }
 }
 
