@@ -11,13 +11,18 @@ if TYPE_CHECKING:
     from groves.linear.estimators import ElasticNet, ElasticNetCV, LogisticNet, LogisticNetCV
     from groves.linear.path import SolutionPath, enet_path
     from groves.model_file import ModelFileError
+    from groves.trees.bagged import BaggedTreesClassifier, BaggedTreesRegressor
+    from groves.trees.classifier import GradientGrovesClassifier
     from groves.trees.regressor import AdditiveGrovesRegressor
 
 __all__ = [
     "AdditiveGrovesRegressor",
+    "BaggedTreesClassifier",
+    "BaggedTreesRegressor",
     "CausalEffect",
     "ElasticNet",
     "ElasticNetCV",
+    "GradientGrovesClassifier",
     "LogisticNet",
     "LogisticNetCV",
     "ModelFileError",
@@ -31,9 +36,12 @@ __all__ = [
 # Names are imported on first use, so that `groves --help` does not wait for scikit-learn.
 _MODULES = {
     "AdditiveGrovesRegressor": "trees.regressor",
+    "BaggedTreesClassifier": "trees.bagged",
+    "BaggedTreesRegressor": "trees.bagged",
     "CausalEffect": "causal.effect",
     "ElasticNet": "linear.estimators",
     "ElasticNetCV": "linear.estimators",
+    "GradientGrovesClassifier": "trees.classifier",
     "LogisticNet": "linear.estimators",
     "LogisticNetCV": "linear.estimators",
     "ModelFileError": "model_file",

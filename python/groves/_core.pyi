@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from groves.linear.engine import Task
-from groves.trees.engine import Bag
+from groves.trees.engine import Bag, Target
 
 __all__ = [
     "MAX_LEVELS",
@@ -50,20 +50,22 @@ class Problem:
     def __new__(
         cls,
         table: Table,
-        target: NDArray[np.float32],
+        target: Target,
         weights: NDArray[np.float32] | None,
+        groups: NDArray[np.uint32] | None,
         forbidden: Sequence[Sequence[int]],
         n_threads: int,
     ) -> Self: ...
+    def out_of_bag(self, bag: Bag) -> NDArray[np.uint32]: ...
     def train(
         self, bags: Sequence[Bag], n_threads: int, progress: Callable[[int], None] | None = None
     ) -> list[list[Grove]]: ...
 
 @final
 class Ensemble:
-    def __new__(cls, table: Table, bags: Sequence[Grove]) -> Self: ...
+    def __new__(cls, table: Table, bags: Sequence[Grove], n_outputs: int) -> Self: ...
     @staticmethod
-    def from_bytes(data: bytes) -> Ensemble: ...
+    def from_bytes(data: bytes, n_outputs: int) -> Ensemble: ...
     def to_bytes(self) -> bytes: ...
     def bags(self) -> list[Grove]: ...
     def empty_table(self) -> Table: ...
@@ -72,7 +74,7 @@ class Ensemble:
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 
 def predict_groves(
-    tasks: Sequence[tuple[Grove, Table]], n_threads: int
+    tasks: Sequence[tuple[Grove, Table]], n_outputs: int, n_threads: int
 ) -> list[NDArray[np.float32]]: ...
 
 class NotFiniteError(ValueError): ...

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAGIC = b"\x89GROVES\n"
-VERSION = 1
+VERSION = 2
 
 # Magic, version, header length, payload length.
 _PREFIX = struct.Struct("<8sIQQ")

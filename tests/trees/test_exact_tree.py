@@ -20,7 +20,7 @@ def grow(columns, y, weights, leaf_fraction):
         index=0,
     )
     ((grove,),) = Rows(table, y, weights).problem((), 1).train([bag], 1)
-    return Ensemble(table, [grove]).predict(columns, 1)[0]
+    return Ensemble(table, [grove], 1).predict(columns, 1)[0]
 
 
 def reference(X, y, weights, leaf_fraction):

@@ -49,7 +49,7 @@ def run(options: Namespace) -> None:
 
 
 def _describe(model: AdditiveGrovesRegressor) -> dict[str, Any]:
-    names = ("n_trees_", "leaf_fraction_", "shrinkage_", "n_bags_")
+    names = ("n_trees_", "leaf_fraction_", "shrinkage_", "max_features_", "n_bags_")
     return {name: getattr(model, name) for name in names} | {
         "feature_names_in_": model.feature_names_in_.tolist(),
         "error_surface_": model.error_surface_.to_dicts(),

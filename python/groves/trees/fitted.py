@@ -5,100 +5,115 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from groves import model_file
 from groves._core import Ensemble
+from groves.data.classes import classes_from_json, classes_to_json
 from groves.data.schema import Schema
-from groves.data.vectors import Floats, Scaling
+from groves.data.vectors import Floats
+from groves.trees.calibration import Calibration
 from groves.trees.engine import Recipe
-from groves.trees.training import Plan
-
-_SURFACE_SCHEMA = pl.Schema(
-    {
-        "leaf_fraction": pl.Float64(),
-        "n_trees": pl.Int64(),
-        "shrinkage": pl.Float64(),
-        "n_bags": pl.Int64(),
-        "rmse": pl.Float64(),
-        "relative_rmse": pl.Float64(),
-        "chosen": pl.Boolean(),
-    }
-)
+from groves.trees.objective import Objective
+from groves.trees.surface import Surface, surface_from_format_1
 
 
-def surface_rows(plan: Plan, scaling: Scaling) -> list[list[Any]]:
-    return [
-        [
-            cell.recipe.leaf_fractions[-1],
-            cell.recipe.tree_counts[-1],
-            cell.recipe.shrinkage,
-            cell.n_bags,
-            min(cell.rmse * scaling.scale, np.finfo(float).max.item()),
-            cell.rmse,
-            cell is plan.chosen,
-        ]
-        for cell in plan.cells
-    ]
-
-
-@dataclass(frozen=True)
-class FittedGroves:
+@dataclass(frozen=True, kw_only=True)
+class FittedTrees:
     schema: Schema
-    scaling: Scaling
+    objective: Objective
+    calibration: Calibration
+    classes: NDArray[Any] | None
     recipe: Recipe
     forbidden: tuple[tuple[int, ...], ...]
     seed: int
-    surface: list[list[Any]]
+    surface: Surface
     ensemble: Ensemble
+    # Bagged trees only: predictions for the training rows by output, and their score.
+    out_of_bag: Floats | None = None
+    out_of_bag_score: float | None = None
 
-    def predict(self, data: Any, model_name: str, n_threads: int) -> tuple[Floats, Floats]:
-        """The mean of the bags and the variance between them, both standardised."""
+    def sums(self, data: Any, model_name: str, n_threads: int) -> tuple[Floats, Floats]:
+        """The mean of the bags' sums and the variance between them, by output and row."""
         batches = self.schema.row_batches(data, model_name)
         results = [self.ensemble.predict(batch, n_threads) for batch in batches]
-        if len(results) == 1:
-            return results[0]
-        mean, variance = (np.concatenate(parts) for parts in zip(*results, strict=True))
-        return mean, variance
+        mean, variance = (
+            results[0] if len(results) == 1 else map(np.concatenate, zip(*results, strict=True))
+        )
+        shape = (-1, self.objective.n_outputs)
+        return mean.reshape(shape).T, variance.reshape(shape).T
 
-    def surface_table(self) -> pl.DataFrame:
-        # Sorted here, because polars' sort hangs in a forked child.
-        rows = sorted(self.surface, key=lambda row: (row[2], row[1], -row[0]))
-        return pl.DataFrame(rows, schema=_SURFACE_SCHEMA, orient="row")
+    def raw_scores(self, sums: Floats) -> Floats:
+        """Predictions under squared loss, and otherwise log-odds or logarithms of rates."""
+        objective = self.objective
+        if objective.loss == "squared":
+            return objective.scaling.undo(sums)
+        units = np.log(objective.scaling.scale) - objective.offset_center
+        return self.calibration.apply(np.array(objective.baselines)[:, None] + units, sums)
 
     def tree_table(self) -> pl.DataFrame:
+        n_trees = self.recipe.tree_counts[-1]
         rows = [
-            (bag, tree, n_leaves, [self.schema.names[feature] for feature in features])
+            (bag, *divmod(tree, n_trees), n_leaves, [self.schema.names[one] for one in features])
             for bag, grove in enumerate(self.ensemble.bags())
             for tree, (n_leaves, features) in enumerate(
                 zip(grove.leaf_counts(), grove.feature_sets(), strict=True)
             )
         ]
-        schema = {
-            "bag": pl.Int64(),
-            "tree": pl.Int64(),
-            "n_leaves": pl.Int64(),
-            "features": pl.List(pl.String),
-        }
-        return pl.DataFrame(rows, schema=schema, orient="row")
+        counts = dict.fromkeys(("bag", "output", "tree", "n_leaves"), pl.Int64())
+        table = pl.DataFrame(rows, schema=counts | {"features": pl.List(pl.String)}, orient="row")
+        if self.objective.n_outputs == 1:
+            table.drop_in_place("output")
+        return table
 
     def export(self) -> tuple[dict[str, Any], bytes]:
+        arrays = {"trees": np.frombuffer(self.ensemble.to_bytes(), np.uint8)}
+        per_row = {} if self.out_of_bag is None else {"out_of_bag": self.out_of_bag}
+        layout, payload = model_file.pack_arrays(arrays | per_row)
         state = {
             "schema": self.schema.to_json(),
-            "scaling": asdict(self.scaling),
+            "objective": self.objective.to_json(),
+            "calibration": asdict(self.calibration),
+            "classes": None if self.classes is None else classes_to_json(self.classes),
             "recipe": asdict(self.recipe),
             "forbidden": self.forbidden,
             "seed": self.seed,
             "surface": self.surface,
+            "out_of_bag_score": self.out_of_bag_score,
+            "arrays": layout,
         }
-        return state, self.ensemble.to_bytes()
+        return state, payload
 
     @classmethod
-    def restore(cls, state: dict[str, Any], payload: bytes) -> "FittedGroves":
+    def restore(cls, state: dict[str, Any], payload: bytes) -> "FittedTrees":
+        if "objective" not in state:
+            state = _from_format_1(state, len(payload))
+        arrays = model_file.unpack_arrays(state["arrays"], payload)
+        objective = Objective.from_json(state["objective"])
         return cls(
-            Schema.from_json(state["schema"]),
-            Scaling(**state["scaling"]),
-            Recipe.from_json(state["recipe"]),
-            tuple(map(tuple, state["forbidden"])),
-            state["seed"],
-            state["surface"],
-            Ensemble.from_bytes(payload),
+            schema=Schema.from_json(state["schema"]),
+            objective=objective,
+            calibration=Calibration(
+                state["calibration"]["slope"], tuple(state["calibration"]["shifts"])
+            ),
+            classes=state["classes"] and classes_from_json(state["classes"]),
+            recipe=Recipe.from_json(state["recipe"]),
+            forbidden=tuple(map(tuple, state["forbidden"])),
+            seed=state["seed"],
+            surface=state["surface"],
+            ensemble=Ensemble.from_bytes(arrays["trees"].tobytes(), objective.n_outputs),
+            out_of_bag=arrays.get("out_of_bag"),
+            out_of_bag_score=state["out_of_bag_score"],
         )
+
+
+def _from_format_1(state: dict[str, Any], payload_bytes: int) -> dict[str, Any]:
+    """Format 1 knew only squared loss, and its payload was the trees alone."""
+    return state | {
+        "objective": Objective().to_json() | {"scaling": state["scaling"]},
+        "calibration": asdict(Calibration()),
+        "classes": None,
+        "surface": surface_from_format_1(state["surface"], len(state["schema"]["features"])),
+        "out_of_bag_score": None,
+        "arrays": [["trees", "|u1", [payload_bytes]]],
+    }

@@ -1,15 +1,20 @@
 """Pilot bags: a few groves whose errors on rows they never saw foretell a whole ensemble's.
 
-Out-of-bag rows will not do, because a bag redraws its bootstrap and earlier layers saw them.
+Out-of-bag rows will not do, because a bag redraws its sample and earlier trees saw them.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from groves._core import Grove
+from groves.data.folds import deal_folds
 from groves.data.vectors import Floats
+from groves.trees.calibration import Calibration, calibrate
 from groves.trees.engine import NO_ROWS, Rows
 from groves.trees.settings import Settings
 
@@ -17,12 +22,14 @@ N_FOLDS = 5
 _MIN_BAGS = 4
 _MIN_HELD_OUT_ROWS = 500
 # More would sharpen the estimates little, and cost memory.
-_MAX_FOLD_ROWS = 50_000
+_MAX_FOLD_ROWS, _MAX_FOLD_SCORES = 50_000, 1_000_000
 # With fewer, two pilots that blunder on the same row sway the whole estimate.
 _PILOTS_PER_FOLD = 4
 # Standard errors added to an estimate before it is ranked.
 _CAUTION = 2
 _CAPPED_ROWS = 5
+# What a group, or a row outside the commonest class, counts for where those limit the evidence.
+_ROWS_PER_UNIT = 4
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Error:
-    """The mean squared error of B bags is `bias + variance / B`."""
+    """The mean deviance of B bags is `bias + variance / B`. Its root is the RMSE, or its like."""
 
     bias: float
     variance: float
@@ -54,26 +61,15 @@ class Error:
 
 @dataclass(frozen=True)
 class Losses:
-    """Per held-out row: the pilots' mean's squared error, their variance, and their number."""
+    """Per held-out row: the deviance of the pilots' mean, what their variance adds to one pilot's,
+    and their number."""
 
     errors: Floats
     spreads: Floats
     n_pilots: Floats
     # These sum to 1.
     weights: Floats
-
-    @classmethod
-    def measure(cls, folds: list[Fold], predictions: list[Floats]) -> "Losses":
-        """`predictions` has, for each fold, one row per pilot."""
-        parts = []
-        for fold, predicted in zip(folds, predictions, strict=True):
-            ones = np.ones(predicted.shape[1])
-            errors = (predicted.mean(axis=0) - fold.rows.target) ** 2
-            spreads = predicted.var(axis=0, ddof=min(1, fold.n_bags - 1))
-            weights = ones if fold.rows.weights is None else fold.rows.weights
-            parts.append((errors, spreads, ones * fold.n_bags, weights))
-        errors, spreads, n_pilots, weights = map(np.concatenate, zip(*parts, strict=True))
-        return cls(errors, spreads, n_pilots, weights / weights.sum())
+    n_capped: int
 
     def error(self) -> Error:
         return self._error(self.weights)
@@ -84,7 +80,7 @@ class Losses:
         The few worst rows are capped, and the noise from having few pilots counts against a cell.
         """
         sizes = self.weights * (self.errors + self.spreads)
-        rank = 1 + min(_CAPPED_ROWS, len(sizes) // 200)
+        rank = 1 + self.n_capped
         cap = np.partition(sizes, -rank)[-rank]
         weights = self.weights * np.divide(cap, sizes, out=np.ones_like(sizes), where=sizes > cap)
         noise = 2 * math.sqrt(np.sum(weights**2 * self.errors * self.spreads / self.n_pilots))
@@ -96,9 +92,62 @@ class Losses:
         return Error(max(float(bias), 0.0), float(np.sum(weights * self.spreads)))
 
 
+class Examiner:
+    """Scores pilots on the rows of their folds."""
+
+    def __init__(self, folds: list[Fold], calibrates: bool) -> None:
+        self.folds, self.calibrates = folds, calibrates
+        self.objective = folds[0].rows.objective
+        parts = [fold.rows for fold in folds]
+        self.observed = self.objective.observed(np.concatenate([rows.target for rows in parts]))
+        self.starts = np.hstack([rows.scores_without_trees() for rows in parts])
+        self.n_pilots = np.repeat(
+            [float(fold.n_bags) for fold in folds], [rows.table.n_rows for rows in parts]
+        )
+        weights = np.concatenate(
+            [np.ones(len(rows.target)) if rows.weights is None else rows.weights for rows in parts]
+        )
+        self.weights = weights / weights.sum()
+        self.n_effective = min(1 / np.sum(self.weights**2), sum(map(_independent_rows, parts)))
+
+    def measure(self, pilots: Sequence[Grove], n_threads: int) -> tuple[Losses, Calibration]:
+        """`pilots` are in the order of their folds."""
+        objective, remaining = self.objective, iter(pilots)
+        means, variances = [], []
+        for fold in self.folds:
+            predicted = fold.rows.predict(list(islice(remaining, fold.n_bags)), n_threads)
+            means.append(predicted.mean(axis=0, dtype=np.float64))
+            variances.append(predicted.var(axis=0, ddof=min(1, fold.n_bags - 1), dtype=np.float64))
+        sums, calibration = np.hstack(means), Calibration()
+        if self.calibrates:
+            evidence = self.weights * self.n_effective
+            calibration = calibrate(objective, self.observed, self.starts, sums, evidence)
+        scores = calibration.apply(self.starts, sums)
+        # To second order, noise of variance v in a score adds its curvature times v.
+        curvatures = objective.curvatures(objective.means(scores))
+        spreads = calibration.slope**2 * (curvatures * np.hstack(variances)).sum(axis=0)
+        # Among classes the worst rows are the confident mistakes, which have to count in full.
+        n_capped = 0 if objective.loss == "logistic" else min(_CAPPED_ROWS, len(spreads) // 200)
+        errors = objective.deviances(self.observed, scores)
+        return Losses(errors, spreads, self.n_pilots, self.weights, n_capped), calibration
+
+
+def _independent_rows(rows: Rows) -> int:
+    if rows.groups is None:
+        return rows.table.n_rows
+    return min(rows.table.n_rows, _ROWS_PER_UNIT * len(np.unique(rows.groups)))
+
+
+def _informative_rows(rows: Rows) -> int:
+    if rows.objective.loss == "squared":
+        return _independent_rows(rows)
+    n_events = len(rows.target) - int(np.unique_counts(rows.target).counts.max())
+    return max(1, min(_independent_rows(rows), _ROWS_PER_UNIT * n_events))
+
+
 def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: int) -> list[Fold]:
     """Folds for the search; none if the rows are too few to hold any out."""
-    n_rows, effort = rows.table.n_rows, settings.effort
+    n_rows, effort, objective = rows.table.n_rows, settings.effort, rows.objective
     n_pilots = effort.n_pilots(n_rows)
     if evaluation is not None:
         # The published modes score the very bags that make the model.
@@ -106,11 +155,16 @@ def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: in
         return [Fold(evaluation, NO_ROWS, n_bags or n_pilots)]
     if n_rows < N_FOLDS:
         return []
-    wanted = math.ceil(effort.held_out_rows * N_FOLDS / n_rows)
-    needed = math.ceil(_MIN_HELD_OUT_ROWS * N_FOLDS / n_rows)
-    n_folds = min(N_FOLDS, wanted, max(needed, n_pilots // _PILOTS_PER_FOLD))
-    shuffled = np.random.default_rng(seed).permutation(np.arange(n_rows, dtype=np.uint32))
-    held_out = [
-        np.sort(part[:_MAX_FOLD_ROWS]) for part in np.array_split(shuffled, N_FOLDS)[:n_folds]
-    ]
-    return [Fold(rows.take(part), part, max(2, round(n_pilots / n_folds))) for part in held_out]
+    n_informative = _informative_rows(rows)
+    wanted = math.ceil(effort.held_out_rows * N_FOLDS / n_informative)
+    needed = math.ceil(_MIN_HELD_OUT_ROWS * N_FOLDS / n_informative)
+    n_folds = min(wanted, max(needed, n_pilots // _PILOTS_PER_FOLD))
+    strata = None if objective.loss == "squared" else rows.target
+    parts = deal_folds(n_rows, N_FOLDS, seed, strata, rows.groups)[:n_folds]
+    max_rows = min(_MAX_FOLD_ROWS, _MAX_FOLD_SCORES // objective.n_outputs)
+    generator, folds = np.random.default_rng(seed), []
+    for part in parts:
+        scored = np.sort(generator.permutation(part)[:max_rows])
+        held_out = scored if rows.groups is None else part
+        folds.append(Fold(rows.take(scored), held_out, max(2, round(n_pilots / len(parts)))))
+    return folds

@@ -1,4 +1,4 @@
-"""Chooses α, N, the shrinkage and the bag count from the held-out errors of pilot bags."""
+"""Chooses a recipe and the bag count from the held-out errors of pilot bags."""
 
 import math
 from collections import defaultdict
@@ -6,21 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
-import numpy as np
-
-from groves._core import Grove, Problem, predict_groves
+from groves._core import Grove, Problem
 from groves.progress import Report
+from groves.trees.calibration import Calibration
 from groves.trees.engine import Bag, Recipe
-from groves.trees.grid import leaf_fraction_ladder, tree_count_ladder
-from groves.trees.pilots import Fold, Losses
-from groves.trees.settings import Settings
+from groves.trees.pilots import Examiner
+from groves.trees.space import Space
 
-# Where the automatic search starts, and the factors by which it moves.
-_FIRST_TREE_COUNT, _TREE_COUNT_STEP, _MIN_TREE_COUNT = 16, 2, 4
-_SHRINKAGES = (8.0, 1.0, 64.0)
-_AUTO_SWEEPS = 2
-# Data noisy enough to want this shrinkage also gains from trying only a few thresholds.
-_COARSE_SHRINKAGE = 4
 # A path ends after this many layers without a gain, but not before trees can hold an interaction.
 _PATIENCE, _MIN_LAYERS = 2, 4
 
@@ -29,8 +21,10 @@ _PATIENCE, _MIN_LAYERS = 2, 4
 class Cell:
     recipe: Recipe
     n_bags: int
+    # Under a likelihood, the root of the mean deviance.
     rmse: float
     cautious_rmse: float
+    calibration: Calibration
     # The pilots, where they saw every training row and so can join the model.
     groves: tuple[Grove, ...]
 
@@ -38,35 +32,6 @@ class Cell:
     def log2_cost(self) -> float:
         """Each layer about doubles the leaves."""
         return math.log2(self.recipe.tree_counts[-1]) + len(self.recipe.leaf_fractions)
-
-
-def first_recipes(settings: Settings, n_rows: int) -> list[Recipe]:
-    """The paths that the search walks first; each leads to the deepest layer allowed."""
-    layers = leaf_fraction_ladder(n_rows, settings.leaf_fractions)
-    if settings.training == "auto":
-        return [
-            Recipe(
-                mode="layered",
-                leaf_fractions=layers,
-                tree_counts=(n_trees,),
-                shrinkage=shrinkage,
-                jitter="coarse" if shrinkage >= _COARSE_SHRINKAGE else "fine",
-                max_sweeps=_AUTO_SWEEPS,
-            )
-            for shrinkage in settings.shrinkages or _SHRINKAGES
-            for n_trees in settings.tree_counts or (_FIRST_TREE_COUNT,)
-        ]
-    counts = settings.tree_counts or tree_count_ladder([settings.effort.max_trees // 4])
-    if settings.training in ("dynamic", "randomized"):
-        counts = tree_count_ladder(counts)
-    if settings.training == "classical" and settings.leaf_fractions:
-        layers = settings.leaf_fractions[::-1]
-    return [
-        Recipe(
-            mode=settings.training, leaf_fractions=layers, tree_counts=counts, shrinkage=shrinkage
-        )
-        for shrinkage in settings.shrinkages or (0.0,)
-    ]
 
 
 def _recipe_to(path: Recipe, layer: int, position: int) -> Recipe:
@@ -80,24 +45,31 @@ def _recipe_to(path: Recipe, layer: int, position: int) -> Recipe:
     )
 
 
+def _path_of(recipe: Recipe) -> Recipe:
+    """What the cells of one walk down the layers have in common."""
+    return replace(recipe, leaf_fractions=(), tree_counts=recipe.tree_counts[-1:])
+
+
 @dataclass
 class Search:
     problem: Problem
-    folds: list[Fold]
-    settings: Settings
-    n_rows: int
+    examiner: Examiner
+    space: Space
     seed: int
     n_threads: int
     report: Report
 
     def __post_init__(self) -> None:
         self.cells: list[Cell] = []
-        self._pilots = [fold for fold in self.folds for _ in range(fold.n_bags)]
+        self.settings = self.space.settings
+        self._pilots = [fold for fold in self.examiner.folds for _ in range(fold.n_bags)]
 
     def run(self) -> Cell:
-        self._walk(first_recipes(self.settings, self.n_rows))
-        if self.settings.training == "auto" and self.settings.tree_counts is None:
-            self._vary_tree_count()
+        self._walk(self.space.first_recipes())
+        for _ in range(self.settings.effort.max_moves):
+            tried = {_path_of(cell.recipe) for cell in self.cells}
+            neighbours = self.space.neighbours(self._best().recipe)
+            self._walk(recipe for recipe in neighbours if _path_of(recipe) not in tried)
         return self._best()
 
     def _best(self) -> Cell:
@@ -112,33 +84,11 @@ class Search:
         if self.settings.leaf_fractions is None:
             paths = defaultdict(list)
             for cell in self.cells:
-                paths[cell.recipe.tree_counts[-1], cell.recipe.shrinkage].append(cell)
+                paths[_path_of(cell.recipe)].append(cell)
             for path in paths.values():
                 for cell, deeper in pairwise(path):
                     errors[cell] = errors[deeper] = (cell.cautious_rmse + deeper.cautious_rmse) / 2
         return errors
-
-    def _vary_tree_count(self) -> None:
-        """Halves and doubles N from the best cell, for as long as that finds a better one."""
-        layers = leaf_fraction_ladder(self.n_rows, self.settings.leaf_fractions)
-        tried = {_FIRST_TREE_COUNT}
-        while True:
-            best = self._best().recipe
-            (n_trees,) = best.tree_counts
-            counts = [
-                count
-                for count in (n_trees * _TREE_COUNT_STEP, n_trees // _TREE_COUNT_STEP)
-                if count not in tried and _MIN_TREE_COUNT <= count <= self.settings.effort.max_trees
-            ]
-            if not counts:
-                return
-            tried.update(counts)
-            # Fewer trees have to be larger.
-            depths = [len(best.leaf_fractions) + 1 + (count < n_trees) for count in counts]
-            self._walk(
-                replace(best, tree_counts=(count,), leaf_fractions=layers[:depth])
-                for count, depth in zip(counts, depths, strict=True)
-            )
 
     def _walk(self, recipes: Iterable[Recipe]) -> None:
         """Takes all paths down their layers side by side, each until it stops improving."""
@@ -207,18 +157,11 @@ class Search:
         ]
 
     def _cell(self, recipe: Recipe, groves: tuple[Grove, ...]) -> Cell:
-        tasks = [(grove, fold.rows.table) for grove, fold in zip(groves, self._pilots, strict=True)]
-        predicted = iter(predict_groves(tasks, self.n_threads))
-        by_fold = [
-            np.array(list(islice(predicted, fold.n_bags)), np.float64) for fold in self.folds
-        ]
-        losses = Losses.measure(self.folds, by_fold)
+        losses, calibration = self.examiner.measure(groves, self.n_threads)
         error, effort = losses.error(), self.settings.effort
         n_bags = self.settings.n_bags or error.bags_needed(
-            effort.tolerance, effort.max_bags(self.n_rows)
+            effort.tolerance, effort.max_bags(self.space.n_rows)
         )
-        saw_every_row = len(self.folds[0].held_out) == 0
         cautious_rmse = losses.cautious_error().rmse(n_bags)
-        return Cell(
-            recipe, n_bags, error.rmse(n_bags), cautious_rmse, groves if saw_every_row else ()
-        )
+        reusable = () if len(self._pilots[0].held_out) else groves
+        return Cell(recipe, n_bags, error.rmse(n_bags), cautious_rmse, calibration, reusable)

@@ -1,7 +1,9 @@
 """An estimator's parameters, checked once."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeVar
 
 from groves import arguments
@@ -12,6 +14,8 @@ from groves.trees.engine import Recipe
 TRAINING_MODES = ("auto", "classical", "layered", "dynamic", "randomized")
 MAX_TREES = 10_000
 MAX_BAGS = 100_000
+
+_FEATURE_RULES: dict[str, Callable[[int], float]] = {"sqrt": math.sqrt, "log2": math.log2}
 
 _Number = TypeVar("_Number", int, float)
 
@@ -26,6 +30,9 @@ class Effort:
     # The search holds out folds until they have this many rows.
     held_out_rows: int
     max_trees: int
+    sweeps_per_layer: int
+    # How often the search may move on to a setting beside its best.
+    max_moves: int
 
     def max_bags(self, n_rows: int) -> int:
         low, high = self.bag_caps
@@ -37,9 +44,9 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(0.01, 150_000, (4, 32), 1_500, 16),
-    "balanced": Effort(0.002, 600_000, (8, 128), 4_000, 64),
-    "best": Effort(0.001, 3_000_000, (32, 400), 16_000, 128),
+    "fast": Effort(0.01, 150_000, (4, 32), 1_500, 16, 1, 0),
+    "balanced": Effort(0.002, 600_000, (8, 128), 4_000, 64, 2, 2),
+    "best": Effort(0.001, 3_000_000, (32, 400), 16_000, 128, 2, 6),
 }
 
 
@@ -51,15 +58,19 @@ class Settings:
     tree_counts: tuple[int, ...] | None = None
     leaf_fractions: tuple[float, ...] | None = None
     shrinkages: tuple[float, ...] | None = None
+    feature_counts: tuple[int, ...] | None = None
+    max_scores: tuple[float, ...] | None = None
     n_bags: int | None = None
     effort: Effort = EFFORTS["balanced"]
     forbidden: tuple[tuple[int, ...], ...] = ()
 
     @classmethod
     def parse(cls, parameters: Mapping[str, Any], feature_names: Sequence[str]) -> "Settings":
-        def options(name: str, check: Callable[..., _Number], *limits: float) -> Any:
-            value = parameters[name]
-            if isinstance(value, str):
+        def options(
+            name: str, check: Callable[..., _Number], *limits: float, rules: Collection[str] = ()
+        ) -> Any:
+            value = parameters.get(name, "auto")
+            if isinstance(value, str) and value not in rules:
                 if value != "auto":
                     raise ValueError(f"{name} must be 'auto' or a number; got {value!r}.")
                 return None
@@ -72,24 +83,47 @@ class Settings:
             tree_counts=options("n_trees", arguments.whole_number, 1, MAX_TREES),
             leaf_fractions=options("leaf_fraction", arguments.number, 0, 1),
             shrinkages=options("shrinkage", arguments.number, 0, 1e9),
+            feature_counts=options(
+                "max_features", feature_count, len(feature_names), rules=_FEATURE_RULES
+            ),
+            max_scores=options("max_score", arguments.number, 1e-6, 1e6),
             n_bags=n_bags and n_bags[0],
             effort=EFFORTS[arguments.choice("effort", parameters["effort"], EFFORTS)],
             forbidden=_forbidden_sets(parameters["forbid"], feature_names),
         )
 
-    def conflict_with(self, recipe: Recipe, forbidden: tuple[tuple[int, ...], ...]) -> str | None:
+    def conflict_with(
+        self, recipe: Recipe, forbidden: tuple[tuple[int, ...], ...], n_features: int
+    ) -> str | None:
         """The first parameter that rules out groves made by `recipe`."""
         used = {
             "training": (recipe.mode if recipe.jitter == "none" else "auto", (self.training,)),
             "n_trees": (recipe.tree_counts[-1], self.tree_counts),
             "leaf_fraction": (recipe.leaf_fractions[-1], self.leaf_fractions),
             "shrinkage": (recipe.shrinkage, self.shrinkages),
+            "max_features": (recipe.max_features or n_features, self.feature_counts),
+            "max_score": (recipe.max_score, self.max_scores),
             "forbid": (forbidden, (self.forbidden,)),
         }
         conflicts = (
             name for name, (value, allowed) in used.items() if allowed and value not in allowed
         )
         return next(conflicts, None)
+
+
+def feature_count(name: str, value: object, n_features: int) -> int:
+    """As in scikit-learn: a whole number counts features, and a float is a share of them."""
+    if value is None:
+        return n_features
+    if isinstance(value, str):
+        return max(
+            1, int(_FEATURE_RULES[arguments.choice(name, value, _FEATURE_RULES)](n_features))
+        )
+    if isinstance(value, Integral):
+        return arguments.whole_number(name, value, 1, n_features)
+    if (share := arguments.number(name, value, 0, 1)) == 0:
+        raise ValueError(f"{name} must be above 0; got {value!r}.")
+    return max(1, int(share * n_features))
 
 
 def _forbidden_sets(forbid: Any, names: Sequence[str]) -> tuple[tuple[int, ...], ...]:

@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from groves._core import Grove, Problem, predict_groves
+from groves._core import Grove, Problem
 from groves.data.vectors import Floats
 from groves.progress import Progress, progress_bar
+from groves.trees.calibration import Calibration
 from groves.trees.engine import NO_ROWS, Bag, Recipe, Rows
 from groves.trees.grid import leaf_fraction_ladder
-from groves.trees.pilots import make_folds
-from groves.trees.search import Cell, Search, first_recipes
+from groves.trees.pilots import Examiner, make_folds
+from groves.trees.search import Cell, Search
 from groves.trees.settings import Settings
+from groves.trees.space import Space
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Plan:
     # Every cell that the search scored, and the one it chose; empty and None without a search.
     cells: Sequence[Cell] = ()
     chosen: Cell | None = None
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.chosen.calibration if self.chosen else Calibration()
 
 
 def train(
@@ -48,9 +54,9 @@ def predict_held_out(
     run: Run,
     extra_layers: int = 0,
 ) -> Floats:
-    """Predicts each fold with bags that never saw it. One search sets up all folds.
+    """Predicts each fold of a numeric target with bags that never saw it.
 
-    Trees are grown `extra_layers` past the size that the search chose.
+    One search sets up all folds. Trees are grown `extra_layers` past the size that it chose.
     """
     problem = rows.problem(settings.forbidden, run.n_threads)
     plan = _plan(problem, rows, settings, run, None)
@@ -62,8 +68,7 @@ def predict_held_out(
     for number, fold in enumerate(folds):
         indices = range(number * plan.n_bags, (number + 1) * plan.n_bags)
         groves = grow_bags(problem, recipe, indices, run, held_out=fold)
-        table = rows.table.take(fold)
-        by_bag = predict_groves([(grove, table) for grove in groves], run.n_threads)
+        by_bag = rows.take(fold).predict(groves, run.n_threads)[:, 0]
         predictions[fold] = np.mean(by_bag, axis=0, dtype=np.float64)
     return predictions
 
@@ -71,22 +76,23 @@ def predict_held_out(
 def _plan(
     problem: Problem, rows: Rows, settings: Settings, run: Run, evaluation: Rows | None
 ) -> Plan:
-    n_rows = rows.table.n_rows
-    searches = evaluation is not None or _leaves_a_choice(settings)
+    space = Space(
+        settings,
+        rows.objective.loss,
+        rows.table.n_rows,
+        rows.table.n_features,
+        rows.groups is not None,
+    )
+    searches = evaluation is not None or space.leaves_a_choice or space.calibrates
     folds = make_folds(rows, evaluation, settings, run.seed) if searches else []
     if not folds:
-        n_bags = settings.n_bags or settings.effort.max_bags(n_rows)
-        return Plan(first_recipes(settings, n_rows)[0], n_bags)
+        n_bags = settings.n_bags or settings.effort.max_bags(space.n_rows)
+        return Plan(space.first_recipes()[0], n_bags)
     with progress_bar(run.progress, "Choosing settings", None, "tried") as report:
-        search = Search(problem, folds, settings, n_rows, run.seed, run.n_threads, report)
+        examiner = Examiner(folds, space.calibrates)
+        search = Search(problem, examiner, space, run.seed, run.n_threads, report)
         chosen = search.run()
     return Plan(chosen.recipe, chosen.n_bags, search.cells, chosen)
-
-
-def _leaves_a_choice(settings: Settings) -> bool:
-    shrinkages = settings.shrinkages or (None if settings.training == "auto" else (0.0,))
-    options = (settings.tree_counts, settings.leaf_fractions, shrinkages)
-    return settings.n_bags is None or any(values is None or len(values) > 1 for values in options)
 
 
 def grow_bags(

@@ -1,0 +1,125 @@
+"""What every estimator made of trees shares."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from groves import arguments
+from groves._core import Table
+from groves.data.classes import MAX_CLASSES, class_weights, read_classes, read_known_classes
+from groves.data.columns import Columns, read_columns
+from groves.data.examples import Examples, make_examples, take_groups
+from groves.data.schema import Schema, require_trainable
+from groves.data.vectors import Floats, read_target, read_weights
+from groves.estimator import Estimator
+from groves.trees.engine import Rows
+from groves.trees.fitted import FittedTrees
+from groves.trees.objective import Objective
+
+Classes = NDArray[Any] | None
+
+
+class TreeEstimator(Estimator):
+    n_jobs: int | None
+
+    def describe_trees(self) -> pl.DataFrame:
+        """One row per tree: its `bag`, its number in the bag, `n_leaves` and its `features`.
+
+        With more than two classes, `output` is the position of the tree's class in `classes_`.
+        """
+        return self._trees.tree_table()
+
+    @property
+    def n_bags_(self) -> int:
+        return len(self._trees.ensemble.bags())
+
+    @property
+    def max_features_(self) -> int:
+        return self._trees.recipe.max_features or self.n_features_in_
+
+    @property
+    def _trees(self) -> FittedTrees:
+        fit: FittedTrees = self._fitted()
+        return fit
+
+    def _sums(self, X: Any) -> tuple[Floats, Floats]:
+        return self._trees.sums(X, type(self).__name__, arguments.thread_count(self.n_jobs))
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, groups: Any = None
+    ) -> tuple[Examples, Classes]:
+        columns, groups = take_groups(read_columns(X), groups)
+        return self._read_examples(columns, None, y, sample_weight, offset, groups)
+
+    def _read_examples(
+        self,
+        columns: Columns,
+        classes: Classes,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> tuple[Examples, Classes]:
+        """`classes` are those already known, if any."""
+        require_trainable(columns, "X")
+        weights = read_weights(sample_weight, columns.n_rows)
+        target, weights, classes = self._read_target(y, columns.n_rows, weights, classes)
+        return make_examples(columns, target, weights, offset, groups), classes
+
+    def _read_target(
+        self, y: Any, n_rows: int, weights: Floats | None, classes: Classes
+    ) -> tuple[Floats, Floats | None, Classes]:
+        return read_target(y, n_rows), weights, None
+
+    def _export_fit(self) -> tuple[dict[str, Any], bytes]:
+        return self._trees.export()
+
+    def _import_fit(self, state: dict[str, Any], payload: bytes) -> None:
+        self._fit = FittedTrees.restore(state, payload)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class TreeClassifier(ClassifierMixin, TreeEstimator):
+    class_weight: Any
+
+    def predict_proba(self, X: Any) -> Floats:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        positions = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[positions])
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.asarray(self._trees.classes)
+
+    def _read_target(
+        self, y: Any, n_rows: int, weights: Floats | None, classes: Classes
+    ) -> tuple[Floats, Floats | None, Classes]:
+        weights = np.ones(n_rows) if weights is None else weights
+        if classes is None:
+            classes, codes = read_classes(y, weights, MAX_CLASSES)
+        else:
+            codes = read_known_classes(y, n_rows, classes)
+        return codes, class_weights(self.class_weight, classes, codes, weights), classes
+
+
+def bin_examples(
+    examples: Examples,
+    schema: Schema,
+    objective: Objective,
+    n_threads: int,
+    like: Table | None = None,
+) -> Rows:
+    target, offsets = objective.encode(examples)
+    table = schema.bin(examples.columns, n_threads, like)
+    return Rows(table, target, examples.weights, offsets, examples.groups, objective)
