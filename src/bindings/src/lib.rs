@@ -1,6 +1,7 @@
 //! `groves._core`: converts arguments, releases the interpreter, calls the core and converts back.
 
 mod calls;
+mod export;
 mod linear;
 mod model;
 mod table;

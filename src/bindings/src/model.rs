@@ -1,10 +1,11 @@
 use groves_runtime::{Control, map_in_order};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyDict};
 use std::sync::Arc;
 
 use crate::calls::{run, value_error};
+use crate::export::node_arrays;
 use crate::table::{Array, Table, columns};
 
 /// Rows times trees below which starting threads costs more than it saves.
@@ -76,6 +77,41 @@ impl Ensemble {
     /// A table of no rows that carries the model's binnings.
     fn empty_table(&self) -> Table {
         Table(Arc::new(groves_trees::Table::empty(self.0.binnings())))
+    }
+
+    /// With `max_added`, sets become thresholds, or the result is None if that adds more nodes.
+    #[pyo3(signature = (table, n_threads, max_added=None))]
+    fn flatten<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        n_threads: usize,
+        max_added: Option<usize>,
+    ) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let trees = run(py, n_threads, None, |control| {
+            let trees = self.0.flatten(&table.0, control)?;
+            Ok::<_, groves_trees::Error>(match max_added {
+                Some(room) => groves_trees::unroll(&trees, self.0.binnings(), room, control)?,
+                None => Some(trees),
+            })
+        })?;
+        trees.map(|trees| node_arrays(py, &trees)).transpose()
+    }
+
+    fn shapley<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        background: &Table,
+        n_threads: usize,
+    ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
+        let shapley = run(py, n_threads, None, |control| {
+            self.0.shapley(&table.0, &background.0, control)
+        })?;
+        Ok((
+            shapley.values.into_pyarray(py),
+            shapley.expected.into_pyarray(py),
+        ))
     }
 
     fn predict<'py>(

@@ -48,13 +48,16 @@ impl Test {
     #[inline]
     pub fn goes_right(&self, bins: &Bins, feature: usize, row: usize) -> bool {
         match self {
-            Self::Threshold { shift, limit } => {
-                bins.narrow_at(feature, row).wrapping_sub(*shift) > *limit
-            }
-            Self::Levels(set) => {
-                let code = bins.at(feature, row);
-                set[code / 8] >> (code % 8) & 1 == 1
-            }
+            Self::Threshold { .. } => self.sends_right(bins.narrow_at(feature, row).into()),
+            Self::Levels(_) => self.sends_right(bins.at(feature, row)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn sends_right(&self, bin: usize) -> bool {
+        match self {
+            Self::Threshold { shift, limit } => (bin as u8).wrapping_sub(*shift) > *limit,
+            Self::Levels(set) => set[bin / 8] >> (bin % 8) & 1 == 1,
         }
     }
 
