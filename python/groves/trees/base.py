@@ -10,12 +10,14 @@ from sklearn.utils import Tags
 
 from groves import arguments
 from groves._core import Table
+from groves.atomic import FilePath, replace_file
 from groves.data.classes import MAX_CLASSES, class_weights, read_classes, read_known_classes
 from groves.data.columns import Columns, read_columns
 from groves.data.examples import Examples, make_examples, take_groups
 from groves.data.schema import Schema, require_trainable
 from groves.data.vectors import Floats, read_target, read_weights
 from groves.estimator import Estimator
+from groves.trees import shap_export
 from groves.trees.engine import Rows
 from groves.trees.fitted import FittedTrees
 from groves.trees.objective import Objective
@@ -33,6 +35,49 @@ class TreeEstimator(Estimator):
         """
         return self._trees.tree_table()
 
+    def encode(self, X: Any) -> Floats:
+        """X as the matrix that the model from `to_shap` reads, with one column per feature.
+
+        A category is its position in `categories_` plus 1, or 0 if it is missing or unseen.
+        """
+        return shap_export.encode(self._trees, self._match(X))
+
+    def to_shap(self, X: Any) -> dict[str, Any]:
+        """The model for `shap.TreeExplainer`, with its nodes weighted by the rows of X.
+
+        Give the explainer `encode(rows)`, or plain numbers as they are. A model with very many
+        splits on categories is refused, and `explain` gives its values.
+        """
+        n_threads = arguments.thread_count(self.n_jobs)
+        return shap_export.tree_model(self._trees, self._match(X), n_threads)
+
+    def explain(self, X: Any, background: Any = None) -> Any:
+        """The SHAP values of X's rows, as a `shap.Explanation`. They add up to the raw score.
+
+        They are those of `shap.TreeExplainer(model.to_shap(background))`. `background` is X by
+        default, so pass the training rows to explain only a few.
+        """
+        columns, n_threads = self._match(X), arguments.thread_count(self.n_jobs)
+        try:
+            reference = columns if background is None else self._match(background)
+        except ValueError as error:
+            raise ValueError(f"background does not match the model. {error}") from None
+        return shap_export.explanation(self._trees, columns, reference, n_threads)
+
+    def to_onnx(self, path: FilePath | None = None, *, offset: bool = False) -> Any:
+        """The model as an `onnx.ModelProto`, which is also written to `path`, atomically.
+
+        With `offset`, a regressor's graph takes each row's offset as a further input.
+        """
+        from groves.trees.onnx_export import onnx_model
+
+        n_threads = arguments.thread_count(self.n_jobs)
+        model = onnx_model(self._trees, arguments.flag("offset", offset), n_threads)
+        if path is not None:
+            with replace_file(path) as file:
+                file.write(model.SerializeToString())
+        return model
+
     @property
     def n_bags_(self) -> int:
         return len(self._trees.ensemble.bags())
@@ -45,6 +90,9 @@ class TreeEstimator(Estimator):
     def _trees(self) -> FittedTrees:
         fit: FittedTrees = self._fitted()
         return fit
+
+    def _match(self, X: Any) -> Columns:
+        return self._schema.match(X, type(self).__name__)
 
     def _sums(self, X: Any) -> tuple[Floats, Floats]:
         return self._trees.sums(X, type(self).__name__, arguments.thread_count(self.n_jobs))
