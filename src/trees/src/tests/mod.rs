@@ -4,7 +4,10 @@ mod binning;
 mod categories;
 mod ensemble;
 mod growing;
+mod likelihoods;
+mod losses;
 mod routing;
+mod sampling;
 mod training;
 
 use fearless_simd::Level;
