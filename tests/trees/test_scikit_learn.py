@@ -11,18 +11,36 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from groves import AdditiveGrovesRegressor
+from groves import (
+    AdditiveGrovesRegressor,
+    BaggedTreesClassifier,
+    BaggedTreesRegressor,
+    GradientGrovesClassifier,
+)
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
         "A bootstrap draws a weighted row whole, but its repeats one by one."
     )
 }
+SMALL = {"n_trees": 4, "n_bags": 4, "shrinkage": 1, "effort": "fast", "n_jobs": 1}
+ESTIMATORS = [
+    AdditiveGrovesRegressor(effort="fast"),
+    AdditiveGrovesRegressor(loss="poisson", **SMALL),
+    GradientGrovesClassifier(**SMALL),
+    BaggedTreesRegressor(n_bags=8, n_jobs=1),
+    BaggedTreesClassifier(n_bags=8, n_jobs=1),
+]
 
 
-@parametrize_with_checks(
-    [AdditiveGrovesRegressor(effort="fast")], expected_failed_checks=lambda _: EXPECTED_FAILURES
-)
+def expected_failures(estimator):
+    if not isinstance(estimator, BaggedTreesClassifier):
+        return EXPECTED_FAILURES
+    reason = "Full trees give the lightest row a leaf; the check sets min_weight_fraction_leaf."
+    return EXPECTED_FAILURES | {"check_class_weight_classifiers": reason}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
