@@ -16,17 +16,16 @@ from groves.data.folds import deal_folds
 from groves.data.vectors import Floats
 from groves.trees.calibration import Calibration, calibrate
 from groves.trees.engine import NO_ROWS, Rows
-from groves.trees.settings import Settings
+from groves.trees.settings import MIN_BAGS, Settings
 
 N_FOLDS = 5
-_MIN_BAGS = 4
 _MIN_HELD_OUT_ROWS = 500
 # More would sharpen the estimates little, and cost memory.
 _MAX_FOLD_ROWS, _MAX_FOLD_SCORES = 50_000, 1_000_000
 # With fewer, two pilots that blunder on the same row sway the whole estimate.
 _PILOTS_PER_FOLD = 4
 # Standard errors added to an estimate before it is ranked.
-_CAUTION = 2
+_CAUTION = 1
 _CAPPED_ROWS = 5
 # What a group, or a row outside the commonest class, counts for where those limit the evidence.
 _ROWS_PER_UNIT = 4
@@ -56,7 +55,7 @@ class Error:
         allowance = 2 * tolerance * self.bias
         if self.variance > allowance * max_bags:
             return max_bags
-        return max(_MIN_BAGS, 4 * math.ceil(self.variance / allowance / 4) if allowance else 0)
+        return max(MIN_BAGS, 4 * math.ceil(self.variance / allowance / 4) if allowance else 0)
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ class Search:
         losses, calibration = self.examiner.measure(groves, self.n_threads)
         error, effort = losses.error(), self.settings.effort
         n_bags = self.settings.n_bags or error.bags_needed(
-            effort.tolerance, effort.max_bags(self.space.n_rows)
+            effort.tolerance, effort.max_bags(self.space.n_rows, groves[0].n_bytes())
         )
         cautious_rmse = losses.cautious_error().rmse(n_bags)
         reusable = () if len(self._pilots[0].held_out) else groves

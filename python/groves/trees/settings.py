@@ -13,20 +13,23 @@ from groves.trees.engine import Recipe
 
 TRAINING_MODES = ("auto", "classical", "layered", "dynamic", "randomized")
 MAX_TREES = 10_000
-MAX_BAGS = 100_000
+MIN_BAGS, MAX_BAGS = 4, 100_000
 
 _FEATURE_RULES: dict[str, Callable[[int], float]] = {"sqrt": math.sqrt, "log2": math.log2}
 
 _Number = TypeVar("_Number", int, float)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Effort:
     # The share of RMSE that may be given up to fewer bags, and to each halving of a grove's size.
     tolerance: float
     # Bags cost time in proportion to the rows, so their cap is this many rows, within `bag_caps`.
     bagged_rows: int
     bag_caps: tuple[int, int]
+    # Large groves are bagged less, to keep the model near this size and quick to predict with.
+    max_bytes: int
+    max_pilots: int
     # The search holds out folds until they have this many rows.
     held_out_rows: int
     max_trees: int
@@ -34,19 +37,51 @@ class Effort:
     # How often the search may move on to a setting beside its best.
     max_moves: int
 
-    def max_bags(self, n_rows: int) -> int:
+    def max_bags(self, n_rows: int, grove_bytes: int = 1) -> int:
+        """In fours."""
         low, high = self.bag_caps
-        return min(max(self.bagged_rows // n_rows // 4 * 4, low), high)
+        by_time = min(max(self.bagged_rows // n_rows, low), high)
+        return max(min(by_time, self.max_bytes // grove_bytes) // 4 * 4, MIN_BAGS)
 
     def n_pilots(self, n_rows: int) -> int:
         """An eighth of the budget for bags, in twos."""
-        return min(max(self.bagged_rows // n_rows // 16 * 2, 2), self.bag_caps[1] // 4)
+        return min(max(self.bagged_rows // n_rows // 16 * 2, 2), self.max_pilots)
 
 
 EFFORTS = {
-    "fast": Effort(0.01, 150_000, (4, 32), 1_500, 16, 1, 0),
-    "balanced": Effort(0.002, 600_000, (8, 128), 4_000, 64, 2, 2),
-    "best": Effort(0.001, 3_000_000, (32, 400), 16_000, 128, 2, 6),
+    "fast": Effort(
+        tolerance=0.005,
+        bagged_rows=200_000,
+        bag_caps=(4, 32),
+        max_bytes=2_000_000,
+        max_pilots=12,
+        held_out_rows=1_500,
+        max_trees=16,
+        sweeps_per_layer=1,
+        max_moves=0,
+    ),
+    "balanced": Effort(
+        tolerance=0.003,
+        bagged_rows=500_000,
+        bag_caps=(8, 80),
+        max_bytes=6_000_000,
+        max_pilots=20,
+        held_out_rows=4_000,
+        max_trees=64,
+        sweeps_per_layer=2,
+        max_moves=1,
+    ),
+    "best": Effort(
+        tolerance=0.001,
+        bagged_rows=1_600_000,
+        bag_caps=(24, 256),
+        max_bytes=50_000_000,
+        max_pilots=40,
+        held_out_rows=16_000,
+        max_trees=128,
+        sweeps_per_layer=2,
+        max_moves=3,
+    ),
 }
 
 

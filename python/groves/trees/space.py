@@ -73,8 +73,7 @@ class Space:
         is_grid = settings.tree_counts and settings.leaf_fractions and settings.shrinkages
         if is_grid or not self.is_automatic:
             return
-        recipe = replace(recipe, leaf_fractions=self._layers[: depth + 1])
-        deeper = replace(recipe, leaf_fractions=self._layers[: depth + 2])
+        deeper = replace(recipe, leaf_fractions=self._layers[: depth + 1])
         if settings.tree_counts is None:
             (n_trees,) = recipe.tree_counts
             if n_trees * 2 <= settings.effort.max_trees:
@@ -84,7 +83,7 @@ class Space:
         if settings.feature_counts is None:
             count = recipe.max_features or self.n_features
             if count < self.n_features:
-                yield replace(recipe, max_features=self._draws(count * 2.5))
+                yield replace(deeper, max_features=self._draws(count * 2.5))
             if count * 0.4 >= max(1.5, _MIN_FEATURE_SHARE * self.n_features):
                 yield replace(deeper, max_features=self._draws(count * 0.4))
         if settings.shrinkages is None:

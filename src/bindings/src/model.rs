@@ -23,6 +23,10 @@ impl Grove {
         self.0.leaf_counts()
     }
 
+    fn n_bytes(&self) -> usize {
+        self.0.n_bytes()
+    }
+
     fn feature_sets(&self) -> Vec<Vec<u32>> {
         self.0.feature_sets()
     }

@@ -128,12 +128,9 @@ fn exclusive_sums<S: Simd>(values: i32x16<S>) -> i32x16<S> {
 }
 
 impl Scorer {
-    /// Half of the shrinkage's `prior_weight` gave the least held-out error.
-    pub fn new(total: Sums, prior_weight: f64) -> Self {
-        Self {
-            total,
-            prior: (prior_weight / 2.0) as f32,
-        }
+    /// `prior` is a weight.
+    pub fn new(total: Sums, prior: f64) -> Self {
+        Self { total, prior: prior as f32 }
     }
 
     #[inline(always)]

@@ -204,6 +204,12 @@ impl Grove {
         self.trees.iter().map(|tree| tree.values.len()).collect()
     }
 
+    /// The size in a saved model.
+    pub fn n_bytes(&self) -> usize {
+        postcard::serialize_with_flavor(self, postcard::ser_flavors::Size::default())
+            .expect("every sequence has a known length")
+    }
+
     /// The features that each tree splits on, in increasing order.
     pub fn feature_sets(&self) -> Vec<Vec<u32>> {
         let features = |tree: &Tree| {
