@@ -10,6 +10,7 @@ from groves.trees.engine import Bag, Target
 __all__ = [
     "MAX_LEVELS",
     "MAX_ROWS",
+    "ORDINARY_CURVATURE",
     "Ensemble",
     "Grove",
     "NotFiniteError",
@@ -24,6 +25,7 @@ __all__ = [
 __version__: str
 MAX_LEVELS: int
 MAX_ROWS: int
+ORDINARY_CURVATURE: float
 
 @final
 class Table:

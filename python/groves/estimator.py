@@ -1,5 +1,6 @@
 """Saving, loading and pickling, the same for every estimator."""
 
+import datetime
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 import groves
 from groves import model_file
 from groves.atomic import FilePath, replace_file
+from groves.data.classes import as_labels, classes_from_json, classes_to_json
 from groves.data.columns import listing
 from groves.data.schema import Schema
 from groves.model_file import ModelFileError
+
+_MOMENTS = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 class Estimator(BaseEstimator):
@@ -97,18 +101,25 @@ class Estimator(BaseEstimator):
 
 def _plain(value: object) -> Any:
     """A parameter as JSON. Objects such as generators and splitters are not kept."""
+    if isinstance(value, _MOMENTS):
+        return {"label": classes_to_json(as_labels(value))}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, tuple):
         return {"tuple": [_plain(item) for item in value]}
     if isinstance(value, Mapping):
-        return {"dict": {key: _plain(item) for key, item in value.items()}}
+        return {"pairs": [[_plain(key), _plain(item)] for key, item in value.items()]}
     if isinstance(value, Collection) and not isinstance(value, str):
         return [_plain(item) for item in value]
     return value if isinstance(value, str | int | float) else None
 
 
 def _restored(value: Any) -> Any:
+    if isinstance(value, dict) and "label" in value:
+        return classes_from_json(value["label"])[0]
+    if isinstance(value, dict) and "pairs" in value:
+        return {_restored(key): _restored(item) for key, item in value["pairs"]}
+    # Format 1 had only text keys.
     if isinstance(value, dict) and "dict" in value:
         return {key: _restored(item) for key, item in value["dict"].items()}
     if isinstance(value, dict):

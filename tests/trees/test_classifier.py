@@ -145,7 +145,7 @@ def test_one_class_is_refused(make):
         make().fit(X, ["a"] * 20)
     with pytest.raises(ValueError, match="only one class among the rows that have weight"):
         make().fit(X, y, y)
-    with pytest.raises(ValueError, match="class_weight leaves fewer than two classes"):
+    with pytest.raises(ValueError, match="class_weight, y has only one class"):
         make(class_weight={0: 0}).fit(X, y)
 
 

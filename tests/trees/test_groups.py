@@ -94,16 +94,18 @@ def test_a_warm_start_takes_a_named_column():
 
 
 @every_model
-@pytest.mark.parametrize("groups", [GROUPS % 2, np.arange(120) == 0, Y], ids=["two", "lone", "y"])
+@pytest.mark.parametrize("groups", [GROUPS % 2, np.arange(120) < 20], ids=["even", "uneven"])
 def test_two_groups_are_enough_for_a_finite_model(make, groups):
     assert np.isfinite(outputs(make().fit(X, Y, groups=groups))).all()
 
 
-def test_one_stray_row_in_a_group_of_its_own_does_not_flatten_the_model():
+def test_one_dominant_group_does_not_flatten_the_model():
     generator = np.random.default_rng(0)
     x = generator.normal(size=(1000, 1))
     y, truth = 2 * x[:, 0] > generator.logistic(size=1000), 1 / (1 + np.exp(-2 * x[:, 0]))
-    model = GradientGrovesClassifier(effort="fast", **COMMON).fit(x, y, groups=np.arange(1000) == 0)
+    model = GradientGrovesClassifier(effort="fast", **COMMON).fit(
+        x, y, groups=np.maximum(np.arange(1000), 850)
+    )
     # Without groups the error is about 0.04, and a constant's is 0.28.
     assert np.abs(outputs(model, x)[:, 1] - truth).mean() < 0.12
 
@@ -112,6 +114,7 @@ def test_one_stray_row_in_a_group_of_its_own_does_not_flatten_the_model():
     ("data", "groups", "message"),
     [
         (X, np.zeros(120), "at least two groups"),
+        (X, np.arange(120) == 0, "has 119 of 120 rows"),
         (X, GROUPS[1:], "groups has 119 values"),
         (X, [None, *GROUPS[1:]], "groups is missing .* in 1 of 120 rows"),
         (X, "site", "site"),
@@ -121,3 +124,8 @@ def test_one_stray_row_in_a_group_of_its_own_does_not_flatten_the_model():
 def test_unusable_groups_are_refused(data, groups, message):
     with pytest.raises(ValueError, match=message):
         MODELS["squared"]().fit(data, Y, groups=groups)
+
+
+def test_groups_that_are_the_classes_are_refused():
+    with pytest.raises(ValueError, match="other groups have one class"):
+        GradientGrovesClassifier(**COMMON).fit(X, Y, groups=Y)

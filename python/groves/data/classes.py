@@ -1,5 +1,7 @@
 """Labels: the classes of a target, and the groups that rows belong to."""
 
+import datetime
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,31 +36,50 @@ def read_classes(data: Any, weights: Floats, max_classes: int = 2) -> tuple[NDAr
             else f"Up to {max_classes} classes are"
         )
         raise ValueError(
-            f"{limit} supported, but {label} has {len(classes):,} classes: "
-            f"{listing(classes.tolist())}."
+            f"{limit} supported, but {label} has {len(classes):,} classes: {_listing(classes)}."
         )
-    present = np.flatnonzero(np.bincount(codes[weights > 0]))
-    if len(present) == 1:
-        among = "" if len(classes) == 1 else " among the rows that have weight"
-        raise ValueError(f"{label} has only one class{among}: {classes.tolist()[present[0]]!r}.")
+    require_two_classes(classes, codes, weights, label)
     return classes, codes.astype(np.float64)
 
 
-def read_known_classes(data: Any, n_rows: int, classes: NDArray[Any]) -> Floats:
-    """Each row's position among `classes`."""
+def require_two_classes(
+    classes: NDArray[Any], codes: NDArray[Any], weights: Floats, label: str
+) -> None:
+    present = np.flatnonzero(np.bincount(codes[weights > 0].astype(np.intp)))
+    if len(present) == 1:
+        among = " among the rows that have weight" if np.ptp(codes) else ""
+        raise ValueError(f"{label} has only one class{among}: {_listing(classes[present])}.")
+
+
+def read_known_classes(
+    data: Any, n_rows: int, classes: NDArray[Any], strict: bool = True
+) -> Floats:
+    """Each row's position among `classes`. Unless `strict`, that of another label is −1."""
     found, codes, label = _read_target_labels(data, n_rows)
-    # NumPy's scalars compare dates across units, which their hashes may not.
-    matches = [
-        np.flatnonzero([one == known for known in classes]) for one in found[: MAX_CLASSES + 1]
-    ]
-    if unknown := [
-        one for one, match in zip(found.tolist(), matches, strict=False) if not len(match)
-    ]:
+    positions = _positions(found, classes)
+    if strict and positions.min() < 0:
         raise ValueError(
-            f"{label} has the class {listing(unknown)}, but the model's are "
-            f"{listing(classes.tolist())}."
+            f"{label} has the class {_listing(found[positions < 0])}, but the model's are "
+            f"{_listing(classes)}."
         )
-    return np.concatenate(matches)[codes].astype(np.float64)
+    return positions[codes].astype(np.float64)
+
+
+def as_labels(label: object) -> NDArray[Any]:
+    """One label, in the form that it would have as a class."""
+    return _distinct(read_vector([label], "A label"), "A label", 1)[0]
+
+
+def _positions(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+    if labels.dtype.kind in "mM" and labels.dtype.kind == classes.dtype.kind:
+        unit = np.promote_types(labels.dtype, classes.dtype)
+        labels, classes = labels.astype(unit), classes.astype(unit)
+    known = {label: position for position, label in enumerate(classes.tolist())}
+    return np.array([known.get(label, -1) for label in labels.tolist()], np.intp)
+
+
+def _listing(labels: NDArray[Any]) -> str:
+    return listing((labels.astype(str) if labels.dtype.kind in "mM" else labels).tolist())
 
 
 def read_groups(data: Any, n_rows: int) -> NDArray[np.intp]:
@@ -78,33 +99,44 @@ def class_weights(choice: object, classes: NDArray[Any], codes: Floats, weights:
         raise ValueError(
             f"class_weight must be None, 'balanced' or a dict from class to weight; got {choice!r}."
         )
-    labels = classes.tolist()
-    unknown = [label for label in choice if label not in labels]
+    positions = {key: int(_positions(as_labels(key), classes)[0]) for key in choice}
+    unknown = [key for key, position in positions.items() if position < 0]
     # A fold of a cross-validation may lack a class, so unknown keys pass if they mask no typo.
-    if unknown and any(label not in choice for label in labels):
+    if unknown and len(choice) - len(unknown) < len(classes):
         raise ValueError(
-            f"class_weight names {listing(unknown)}, but the classes are {listing(labels)}."
+            f"class_weight names {listing(unknown)}, but the classes are {_listing(classes)}."
         )
-    factors = [arguments.number("class_weight", choice.get(label, 1), 0, 1e300) for label in labels]
-    weights *= np.array(factors)[rows]
-    if np.count_nonzero(np.bincount(rows, weights)) < 2:
-        raise ValueError(f"class_weight leaves fewer than two classes with weight: {choice!r}.")
+    factors = np.ones(len(classes) + 1)
+    for key, position in positions.items():
+        factors[position] = arguments.number("class_weight", choice[key], 0, 1e300)
+    weights *= factors[rows]
+    if not weights.any():
+        raise ValueError(f"class_weight leaves no row with weight: {choice!r}.")
     return weights
 
 
 def classes_to_json(classes: NDArray[Any]) -> dict[str, Any]:
+    if isinstance(classes[0], datetime.time):
+        return {"dtype": "time", "values": [time.isoformat() for time in classes]}
     plain = classes.astype(np.int64) if classes.dtype.kind in "mM" else classes
     return {"dtype": classes.dtype.str, "values": plain.tolist()}
 
 
 def classes_from_json(state: dict[str, Any]) -> NDArray[Any]:
+    if state["dtype"] == "time":
+        return np.array([datetime.time.fromisoformat(text) for text in state["values"]])
     return np.array(state["values"], state["dtype"])
 
 
 def _read_target_labels(data: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp], str]:
-    if is_pandas(getattr(data, "dtype", None), "CategoricalDtype"):
-        # As categories, numbers and booleans would be read as text.
+    if is_pandas(data, "DataFrame") and data.shape[1] == 1:
+        data = data.iloc[:, 0]
+    dtype: Any = getattr(data, "dtype", None)
+    # As categories, numbers, booleans and dates would be read as text.
+    if is_pandas(dtype, "CategoricalDtype") and dtype.categories.dtype.kind in "biufmM":
         data = data.astype(object)
+    elif is_pandas(data, "Categorical"):
+        data = sys.modules["pandas"].Series(data)
     values, label = read_labelled(data)
     classes, codes = _distinct(values, label, n_rows)
     if classes.dtype.kind == "f" and (classes % 1).any():
@@ -133,6 +165,6 @@ def _distinct(values: Values, label: str, n_rows: int) -> tuple[NDArray[Any], ND
     if kind not in ("categories", "times"):
         return np.unique(series.to_numpy(), return_inverse=True)
     # Sorting the distinct labels alone is far quicker than sorting Python's strings for all rows.
-    texts = series.cast(pl.String).to_list()
+    texts = (series if kind == "times" else series.cast(pl.String)).to_list()
     positions = {text: position for position, text in enumerate(sorted(set(texts)))}
     return np.array(list(positions), object), np.fromiter(map(positions.get, texts), np.intp)

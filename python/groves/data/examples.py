@@ -15,6 +15,7 @@ from groves.data.vectors import Floats, finite_numbers, read_vector
 _NEGLIGIBLE = 1e-9
 # Keeps a weight positive in single precision.
 _MIN_WEIGHT = 1e-30
+_MAX_GROUP_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,12 @@ def take_groups(columns: Columns, groups: Any) -> tuple[Columns, Any]:
 
 def _renumbered(groups: NDArray[np.intp]) -> NDArray[np.uint32]:
     """The result does not depend on how groups were spelled."""
-    _, first_rows, codes = np.unique(groups, return_index=True, return_inverse=True)
+    _, first_rows, codes, sizes = np.unique_all(groups)
     if len(first_rows) < 2:
         raise ValueError("groups has only one value; holding rows out takes at least two groups.")
+    if sizes.max() > _MAX_GROUP_SHARE * len(groups):
+        raise ValueError(
+            f"One of the groups has {sizes.max():,} of {len(groups):,} rows, which leaves too few "
+            "to hold out. Use finer groups, or none."
+        )
     return np.argsort(np.argsort(first_rows))[codes].astype(np.uint32)

@@ -11,7 +11,13 @@ from sklearn.utils import Tags
 from groves import arguments
 from groves._core import Table
 from groves.atomic import FilePath, replace_file
-from groves.data.classes import MAX_CLASSES, class_weights, read_classes, read_known_classes
+from groves.data.classes import (
+    MAX_CLASSES,
+    class_weights,
+    read_classes,
+    read_known_classes,
+    require_two_classes,
+)
 from groves.data.columns import Columns, read_columns
 from groves.data.examples import Examples, make_examples, take_groups
 from groves.data.schema import Schema, require_trainable
@@ -146,19 +152,33 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
         positions = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[positions])
 
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted right."""
+        positions = self.predict_proba(X).argmax(axis=1)
+        codes = read_known_classes(y, len(positions), self.classes_, strict=False)
+        return float(
+            np.average(positions == codes, weights=read_weights(sample_weight, len(codes)))
+        )
+
     @property
     def classes_(self) -> NDArray[Any]:
-        return np.asarray(self._trees.classes)
+        return np.array(self._trees.classes)
 
     def _read_target(
         self, y: Any, n_rows: int, weights: Floats | None, classes: Classes
     ) -> tuple[Floats, Floats | None, Classes]:
         weights = np.ones(n_rows) if weights is None else weights
-        if classes is None:
-            classes, codes = read_classes(y, weights, MAX_CLASSES)
-        else:
+        if classes is not None:
             codes = read_known_classes(y, n_rows, classes)
-        return codes, class_weights(self.class_weight, classes, codes, weights), classes
+            return codes, class_weights(self.class_weight, classes, codes, weights), classes
+        classes, codes = read_classes(y, weights, MAX_CLASSES)
+        weights = class_weights(self.class_weight, classes, codes, weights)
+        require_two_classes(classes, codes, weights, "With this class_weight, y")
+        return codes, weights, classes
 
 
 def bin_examples(

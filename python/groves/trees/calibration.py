@@ -53,7 +53,11 @@ def calibrate(
             + _SHIFT_PRECISION * centers @ centers
         )
         step = max(np.clip(slope_pull / slope_curvature, -_MAX_STEP, _MAX_STEP), _MIN_SLOPE - slope)
-        shift_steps = np.clip(shift_pulls / shift_curvatures, -_MAX_STEP, _MAX_STEP)
+        # Classes compete for each row, so their shifts are solved for together.
+        hessian = -(means * weights) @ means.T
+        np.fill_diagonal(hessian, shift_curvatures)
+        shift_steps = np.linalg.solve(hessian, shift_pulls)
+        shift_steps *= _MAX_STEP / max(_MAX_STEP, np.abs(shift_steps).max())
         slope, shifts = slope + float(step), shifts + shift_steps - step * centers
         if max(abs(step), np.abs(shift_steps).max()) < _CLOSE_ENOUGH:
             break

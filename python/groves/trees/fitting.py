@@ -85,7 +85,9 @@ class GrovesEstimator(TreeEstimator):
     ) -> Rows:
         if isinstance(eval_set, list) and len(eval_set) == 1:
             eval_set = eval_set[0]
-        is_one = isinstance(eval_set, tuple | list) and not isinstance([*eval_set, ()][0], tuple)
+        is_one = isinstance(eval_set, tuple | list) and not all(
+            isinstance(part, tuple) for part in eval_set
+        )
         if has_offset and not (is_one and len(eval_set) == 4 and eval_set[3] is not None):
             raise ValueError("With an offset, eval_set must be (X, y, sample_weight, offset).")
         if not has_offset and not (is_one and len(eval_set) in (2, 3)):

@@ -4,21 +4,26 @@ Scores are arrays with a row for each output: one, or one for each of more than 
 """
 
 import math
+import sys
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy.special import expit, logsumexp, softmax, xlogy
 
+from groves._core import ORDINARY_CURVATURE
 from groves.data.examples import Examples
-from groves.data.vectors import Floats, Scaling
+from groves.data.vectors import Floats, Scaling, finite_numbers
 
 Loss: TypeAlias = Literal["squared", "logistic", "poisson"]
 
-# The engine counts a row of this curvature as one draw when it shrinks a node.
-_ORDINARY_CURVATURE = 0.25
+# Shrinkage counts a row with this quantile of the positive counts as one draw.
+_SMALL_COUNT_QUANTILE = 0.1
+# Counts are single precision in the engine, and so are their sums.
+_MAX_SCALED_COUNT = 1e15
 # The engine's exponentials are single precision.
 _MAX_OFFSET_RANGE = 50
+_LARGEST = sys.float_info.max
 
 
 @dataclass(frozen=True)
@@ -36,19 +41,18 @@ class Objective:
 
     @classmethod
     def for_counts(cls, examples: Examples) -> "Objective":
-        """Counts are rescaled so that shrinkage counts rows, or events where those are rare."""
-        counts, weights, offsets = examples.target, examples.weights, examples.offsets
+        """Counts are rescaled, so that shrinkage means the same in any unit."""
+        counts, weights, offsets = _counts(examples), examples.weights, examples.offsets
         if not counts.any():
             raise ValueError("Poisson loss needs a positive count, but y is 0 in every row.")
-        mean = min(float(np.average(counts > 0, weights=weights)), _ORDINARY_CURVATURE)
-        size = float(counts.max())
-        scale = size * min(float(np.average(counts / size, weights=weights)) / mean, 1)
+        small = float(np.quantile(counts[counts > 0], _SMALL_COUNT_QUANTILE, method="lower"))
+        scale = min(max(small / ORDINARY_CURVATURE, counts.max() / _MAX_SCALED_COUNT), _LARGEST)
         mean = float(np.average(counts / scale, weights=weights))
         center = 0.0
         if offsets is not None:
             shares = 1 / len(offsets) if weights is None else weights / weights.sum()
             center = float(logsumexp(offsets, b=shares))
-        return cls("poisson", (math.log(mean),), Scaling(0.0, scale), center)
+        return cls("poisson", (math.log(mean),), Scaling(0.0, float(scale)), center)
 
     @classmethod
     def for_classes(cls, examples: Examples, n_classes: int, from_zero: bool) -> "Objective":
@@ -66,19 +70,17 @@ class Objective:
         """The engine's target and offsets."""
         if self.loss != "poisson":
             return self.scaling.apply(_net_target(examples)), None
-        if n_negative := int((examples.target < 0).sum()):
+        target = _counts(examples) / self.scaling.scale
+        if examples.offsets is None:
+            return target, None
+        low, high = float(examples.offsets.min()), float(examples.offsets.max())
+        if max(high, self.offset_center) - min(low, self.offset_center) > _MAX_OFFSET_RANGE:
             raise ValueError(
-                f"Poisson loss needs counts, but y is negative in {n_negative:,} of "
-                f"{len(examples.target):,} rows."
+                f"offset runs from {low:g} to {high:g}, and must lie within {_MAX_OFFSET_RANGE} of "
+                f"{self.offset_center:g}, that of the mean exposure in training. It is the "
+                "logarithm of the exposure, not the exposure."
             )
-        offsets = examples.offsets
-        if offsets is not None and np.ptp(offsets / 2) > _MAX_OFFSET_RANGE / 2:
-            raise ValueError(
-                f"offset runs from {offsets.min():g} to {offsets.max():g}, and may span "
-                f"{_MAX_OFFSET_RANGE}. It is the logarithm of the exposure, not the exposure."
-            )
-        centered = None if offsets is None else offsets - self.offset_center
-        return examples.target / self.scaling.scale, centered
+        return target, examples.offsets - self.offset_center
 
     def observed(self, target: Floats) -> Floats:
         """The target in the shape of scores."""
@@ -91,7 +93,7 @@ class Objective:
         if self.loss == "squared":
             return scores
         if self.loss == "poisson":
-            return np.exp(np.minimum(scores, 700))
+            return np.exp(np.minimum(scores, math.log(_LARGEST)))
         return np.asarray(expit(scores) if self.n_outputs == 1 else softmax(scores, axis=0))
 
     def curvatures(self, means: Floats) -> Floats:
@@ -119,14 +121,20 @@ class Objective:
             halves = observed * (logsumexp(scores, axis=0) - scores)
         return np.asarray(np.maximum(2 * halves.sum(axis=0), 0))
 
+    def dispersion(self, observed: Floats, scores: Floats, weights: Floats) -> float:
+        """The targets' variance over the likelihood's. Counts can have any, and in any unit."""
+        if self.loss != "poisson":
+            return 1.0
+        means = self.means(scores)
+        return max(float(np.sum(weights * (observed - means) ** 2) / np.sum(weights * means)), 1e-6)
+
     def describe_error(self, root_deviance: float) -> dict[str, float]:
         """An error of the engine's, under its usual name and in the target's units."""
         if self.loss == "logistic":
             return {"log_loss": root_deviance**2 / 2}
-        largest = np.finfo(float).max.item()
         if self.loss == "poisson":
-            return {"deviance": min(root_deviance**2 * self.scaling.scale, largest)}
-        rmse = min(root_deviance * self.scaling.scale, largest)
+            return {"deviance": min(root_deviance**2 * self.scaling.scale, _LARGEST)}
+        rmse = min(root_deviance * self.scaling.scale, _LARGEST)
         return {"rmse": rmse, "relative_rmse": root_deviance}
 
     def to_json(self) -> dict[str, Any]:
@@ -142,4 +150,18 @@ class Objective:
 
 
 def _net_target(examples: Examples) -> Floats:
-    return examples.target if examples.offsets is None else examples.target - examples.offsets
+    if examples.offsets is None:
+        return examples.target
+    with np.errstate(over="ignore"):
+        return finite_numbers(
+            examples.target - examples.offsets, "y less the offset", len(examples.target)
+        )
+
+
+def _counts(examples: Examples) -> Floats:
+    if n_negative := int((examples.target < 0).sum()):
+        raise ValueError(
+            f"Poisson loss needs counts, but y is negative in {n_negative:,} of "
+            f"{len(examples.target):,} rows."
+        )
+    return examples.target

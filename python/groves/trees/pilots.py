@@ -51,8 +51,8 @@ class Error:
         return math.sqrt(self.bias + self.variance / n_bags)
 
     def bags_needed(self, tolerance: float, max_bags: int) -> int:
-        """The fewest bags, in fours, whose RMSE is within `tolerance` of infinitely many."""
-        allowance = 2 * tolerance * self.bias
+        """The fewest bags, in fours, whose deviance is within `tolerance` of infinitely many."""
+        allowance = tolerance * self.bias
         if self.variance > allowance * max_bags:
             return max_bags
         return max(MIN_BAGS, 4 * math.ceil(self.variance / allowance / 4) if allowance else 0)
@@ -119,7 +119,8 @@ class Examiner:
             variances.append(predicted.var(axis=0, ddof=min(1, fold.n_bags - 1), dtype=np.float64))
         sums, calibration = np.hstack(means), Calibration()
         if self.calibrates:
-            evidence = self.weights * self.n_effective
+            dispersion = objective.dispersion(self.observed, self.starts + sums, self.weights)
+            evidence = self.weights * (self.n_effective / dispersion)
             calibration = calibrate(objective, self.observed, self.starts, sums, evidence)
         scores = calibration.apply(self.starts, sums)
         # To second order, noise of variance v in a score adds its curvature times v.
@@ -144,6 +145,16 @@ def _informative_rows(rows: Rows) -> int:
     return max(1, min(_independent_rows(rows), _ROWS_PER_UNIT * n_events))
 
 
+def _fair_parts(rows: Rows, parts: list[NDArray[np.uint32]]) -> list[NDArray[np.uint32]]:
+    """Pilots left with under half the rows, or with one class, say little of the final bags."""
+    fair = [part for part in parts if 2 * len(part) <= len(rows.target)]
+    if rows.objective.loss == "logistic":
+        fair = [part for part in fair if np.ptp(np.delete(rows.target, part))]
+    if not fair:
+        raise ValueError("No group can be held out: without it, the other groups have one class.")
+    return sorted(fair, key=len, reverse=True)
+
+
 def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: int) -> list[Fold]:
     """Folds for the search; none if the rows are too few to hold any out."""
     n_rows, effort, objective = rows.table.n_rows, settings.effort, rows.objective
@@ -159,7 +170,10 @@ def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: in
     needed = math.ceil(_MIN_HELD_OUT_ROWS * N_FOLDS / n_informative)
     n_folds = min(wanted, max(needed, n_pilots // _PILOTS_PER_FOLD))
     strata = None if objective.loss == "squared" else rows.target
-    parts = deal_folds(n_rows, N_FOLDS, seed, strata, rows.groups)[:n_folds]
+    parts = deal_folds(n_rows, N_FOLDS, seed, strata, rows.groups)
+    if rows.groups is not None:
+        parts = _fair_parts(rows, parts)
+    parts = parts[:n_folds]
     max_rows = min(_MAX_FOLD_ROWS, _MAX_FOLD_SCORES // objective.n_outputs)
     generator, folds = np.random.default_rng(seed), []
     for part in parts:

@@ -74,7 +74,7 @@ class Search:
 
     def _best(self) -> Cell:
         """Each doubling of the cost has to lower the error by the tolerance."""
-        price = 1 + self.settings.effort.tolerance
+        price = 1 + self.space.tolerance
         errors = self._steadied_errors()
         return min(errors, key=lambda cell: errors[cell] * price**cell.log2_cost)
 
@@ -141,7 +141,7 @@ class Search:
             return False
         earlier = min(min(rival[: len(history) - _PATIENCE]) for rival in rivals)
         recent = min(history[-_PATIENCE:])
-        return recent >= earlier * (1 - self.settings.effort.tolerance)
+        return recent >= earlier * (1 - self.space.tolerance)
 
     def _score(self, path: Recipe, layer: int, groves: list[list[Grove]]) -> list[Cell]:
         """The layer's cells that the settings allow."""

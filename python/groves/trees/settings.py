@@ -22,7 +22,7 @@ _Number = TypeVar("_Number", int, float)
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
-    # The share of RMSE that may be given up to fewer bags, and to each halving of a grove's size.
+    # The share of the error that may be given up to fewer bags, and to each halving of their size.
     tolerance: float
     # Bags cost time in proportion to the rows, so their cap is this many rows, within `bag_caps`.
     bagged_rows: int
@@ -105,9 +105,12 @@ class Settings:
             name: str, check: Callable[..., _Number], *limits: float, rules: Collection[str] = ()
         ) -> Any:
             value = parameters.get(name, "auto")
+            if name == "max_score" and isinstance(value, float) and value == math.inf:
+                return None
             if isinstance(value, str) and value not in rules:
                 if value != "auto":
-                    raise ValueError(f"{name} must be 'auto' or a number; got {value!r}.")
+                    words = ", ".join(map(repr, ["auto", *rules]))
+                    raise ValueError(f"{name} must be {words} or a number; got {value!r}.")
                 return None
             values = value if is_list(value) and len(value) and name != "n_bags" else [value]
             return tuple(sorted({check(name, item, *limits) for item in values}))
@@ -151,9 +154,9 @@ def feature_count(name: str, value: object, n_features: int) -> int:
     if value is None:
         return n_features
     if isinstance(value, str):
-        return max(
-            1, int(_FEATURE_RULES[arguments.choice(name, value, _FEATURE_RULES)](n_features))
-        )
+        if value not in _FEATURE_RULES:
+            raise ValueError(f"{name} must be 'sqrt', 'log2' or a number; got {value!r}.")
+        return max(1, int(_FEATURE_RULES[value](n_features)))
     if isinstance(value, Integral):
         return arguments.whole_number(name, value, 1, n_features)
     if (share := arguments.number(name, value, 0, 1)) == 0:

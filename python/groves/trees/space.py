@@ -30,7 +30,7 @@ class _Habits:
 _HABITS: dict[Loss, _Habits] = {
     "squared": _Habits((4.0, 0.5, 16.0), 1.0, 1.0, 16.0),
     "logistic": _Habits((1.0, 0.25, 4.0), 0.4, 0.5, 16.0),
-    "poisson": _Habits((4.0, 0.5, 16.0), 0.6, 1.0, 16.0),
+    "poisson": _Habits((8.0, 1.0, 64.0), 1.0, 2.0, 64.0),
 }
 
 
@@ -40,11 +40,15 @@ class Space:
     loss: Loss
     n_rows: int
     n_features: int
-    has_groups: bool
 
     @property
     def is_automatic(self) -> bool:
         return self.settings.training == "auto"
+
+    @property
+    def tolerance(self) -> float:
+        """For the root of the deviance. Log loss is its square, and moves twice as much."""
+        return self.settings.effort.tolerance / (2 if self.loss == "logistic" else 1)
 
     @property
     def calibrates(self) -> bool:

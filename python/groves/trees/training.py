@@ -81,7 +81,6 @@ def _plan(
         rows.objective.loss,
         rows.table.n_rows,
         rows.table.n_features,
-        rows.groups is not None,
     )
     searches = evaluation is not None or space.leaves_a_choice or space.calibrates
     folds = make_folds(rows, evaluation, settings, run.seed) if searches else []

@@ -26,4 +26,6 @@ mod _core {
     const MAX_LEVELS: usize = groves_trees::MAX_LEVELS;
     #[pymodule_export]
     const MAX_ROWS: usize = groves_trees::MAX_ROWS;
+    #[pymodule_export]
+    const ORDINARY_CURVATURE: f64 = groves_trees::ORDINARY_CURVATURE;
 }

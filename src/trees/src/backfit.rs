@@ -20,10 +20,6 @@ const ALWAYS_SWEPT: usize = 2;
 /// An error this small is rounding: the target has unit variance and single precision.
 const EXACT_FIT: f64 = 1e-6;
 
-/// What a Newton tree is multiplied by. At the fixed point this is a ridge penalty on each tree,
-/// which spreads the score over all trees and keeps it finite where classes separate.
-const DAMPING: f32 = 0.75;
-
 /// What a tree is fitted to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Update {
@@ -133,7 +129,7 @@ impl Backfit<'_> {
             let mut tree = grower.grow(&request, stream)?;
             if is_newton {
                 for value in tree.values_mut() {
-                    *value = (*value * DAMPING).clamp(-cap, cap);
+                    *value = (*value * self.damping()).clamp(-cap, cap);
                 }
             } else if output.loss == Loss::Logistic {
                 set_newton_leaves(&mut tree, problem, sample, output, scores, cap);
@@ -148,6 +144,16 @@ impl Backfit<'_> {
         let tree = grow_allowed(problem, grow, errors)?;
         self.add(&tree, 1.0, scores);
         Ok(tree)
+    }
+
+    /// What a Newton tree is multiplied by. At the fixed point this is a ridge penalty on each
+    /// tree, which spreads log-odds over all trees and keeps them finite where classes separate.
+    /// For any number of trees it shrinks their sum by about 2% at most.
+    fn damping(&self) -> f32 {
+        match self.output.loss {
+            Loss::Logistic => (1.0 - self.n_trees as f32 / 64.0).max(0.75),
+            _ => 1.0,
+        }
     }
 
     fn add(&self, tree: &Tree, sign: f32, scores: &mut [f32]) {

@@ -9,6 +9,7 @@ use crate::categories::LevelSearch;
 use crate::features::Features;
 use crate::few_rows::FEW_ROWS;
 use crate::histogram::{FeatureHistogram, Histogram, Sums};
+use crate::loss::Loss;
 use crate::nodes::{Branch, Node, build_tree};
 use crate::partition::partition;
 use crate::problem::Problem;
@@ -17,6 +18,9 @@ use crate::splits::SplitSearch;
 use crate::thresholds::{Jitter, Scorer};
 use crate::tree::Tree;
 use crate::weighted::Weighted;
+
+/// In draws. More would keep small groups that truly differ from being split off.
+const MAX_SPLIT_PRIOR: f64 = 2.0;
 
 /// How trees depart from the published ones, which are the default.
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,7 +70,7 @@ pub(crate) struct Grower<'a> {
 /// What one tree is grown from.
 pub(crate) struct Request<'a> {
     pub sample: &'a Sample,
-    /// The sample weighted by curvature. It replaces the sample's weights, and measures sizes.
+    /// The sample weighted by curvature. It replaces the sample's weights.
     pub curved: Option<&'a Weighted>,
     pub targets: &'a [f32],
     pub shape: Shape,
@@ -106,6 +110,7 @@ impl<'a> Grower<'a> {
         let Request { sample, shape, .. } = request;
         let weighted = request.curved.unwrap_or(&sample.drawn);
         let prior_weight = shape.style.shrinkage * weighted.draw_weight;
+        let split_prior = (prior_weight / 2.0).min(MAX_SPLIT_PRIOR * weighted.draw_weight);
         self.features
             .allow(self.problem.table.binnings(), request.banned);
         let unit = weighted.quantise(request.targets, &mut self.row_sums);
@@ -132,7 +137,7 @@ impl<'a> Grower<'a> {
         let mut pending = vec![(0, self.fill(simd, root, 0))];
         while let Some((parent, mut histogram)) = pending.pop() {
             self.control.check()?;
-            let scorer = Scorer::new(self.nodes[parent].sums, prior_weight);
+            let scorer = Scorer::new(self.nodes[parent].sums, split_prior);
             let found = self.find_split(
                 simd,
                 parent,
@@ -219,16 +224,16 @@ impl<'a> Grower<'a> {
     }
 
     /// Whether the node has two rows and `minimum` draws. Weights do not count towards its size,
-    /// unless they are curvatures: trees then spend their leaves on the rows still in doubt.
+    /// unless they are logistic curvatures: trees then spend their leaves on the rows still in doubt.
     fn may_split(&self, node: usize, request: &Request, minimum: f64) -> bool {
         let (node, sample) = (&self.nodes[node], request.sample);
         let (rows, weight) = (&self.rows[node.rows.clone()], f64::from(node.sums.weight()));
         let is_large = || match (request.curved, &self.problem.weights) {
-            (Some(_), _) => {
+            (Some(_), _) if self.problem.target.loss == Loss::Logistic => {
                 weight * sample.n_draws as f64 >= minimum * f64::from(self.nodes[0].sums.weight())
             }
             (None, None) => weight >= minimum,
-            (None, Some(_)) => {
+            _ => {
                 let repeats = rows
                     .iter()
                     .map(|&row| u32::from(sample.repeats[row as usize]));

@@ -50,3 +50,4 @@ pub use thresholds::Jitter;
 pub use training::{Bag, Mode};
 pub use tree::Grove;
 pub use unroll::unroll;
+pub use working::ORDINARY_CURVATURE;

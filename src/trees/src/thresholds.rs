@@ -130,7 +130,10 @@ fn exclusive_sums<S: Simd>(values: i32x16<S>) -> i32x16<S> {
 impl Scorer {
     /// `prior` is a weight.
     pub fn new(total: Sums, prior: f64) -> Self {
-        Self { total, prior: prior as f32 }
+        Self {
+            total,
+            prior: prior as f32,
+        }
     }
 
     #[inline(always)]

@@ -14,12 +14,11 @@ use crate::target::Output;
 use crate::weighted::{FULL_SCALE, Weighted, round};
 
 /// The curvature of a row that counts as one draw: a coin flip's.
-const ORDINARY_CURVATURE: f64 = 0.25;
-/// A confidently wrong row has almost no curvature. It is given enough to bound its step by this,
-/// which changes the way to the optimum but not the optimum.
+pub const ORDINARY_CURVATURE: f64 = 0.25;
+/// The most that a row asks its log-odds to move.
 const MAX_STEP: f32 = 2.5;
-/// Rows lighter than this many times the mean are thinned. That leaves two thirds of the rows at
-/// most, and few of those that are already classified with confidence.
+/// Under logistic loss, rows lighter than this many times the mean are thinned. That leaves two
+/// thirds of the rows at most, and few of those that are already classified with confidence.
 const FLOOR: f64 = 1.5;
 /// Leaves room for every row to be kept at the floor.
 const TOTAL_WEIGHT: f64 = FULL_SCALE / (1.0 + FLOOR);
@@ -64,7 +63,8 @@ impl Working {
                 Loss::Poisson => self.differentiate(Loss::Poisson, &output.values, scores),
             }
             let salt = stream.next_u64() as u32;
-            self.reweight(simd, &sample.drawn, FLOOR, salt);
+            let floor = if output.loss == Loss::Logistic { FLOOR } else { 0.0 };
+            self.reweight(simd, &sample.drawn, floor, salt);
             if self.curved.rows.is_empty() {
                 self.reweight(simd, &sample.drawn, 0.0, salt);
             }
@@ -77,7 +77,12 @@ impl Working {
         for ((step, curvature), (value, &score)) in outputs.zip(values.iter().zip(scores)) {
             let (mean, exact) = loss.mean_and_curvature(score);
             let pull = value - mean;
-            *curvature = exact.max(pull.abs() * (1.0 / MAX_STEP));
+            // Other curvatures change the way to the optimum but not the optimum. These bound the
+            // step of a badly wrong row. A leaf's 2(Y − M)/(Y + M) is also close to log(Y/M).
+            *curvature = match loss {
+                Loss::Poisson => (value + mean) / 2.0,
+                _ => exact.max(pull.abs() * (1.0 / MAX_STEP)),
+            };
             *step = pull / *curvature;
         }
     }
