@@ -15,7 +15,7 @@ from groves.trees.objective import Objective
 # Precisions of normal priors around no change, which hold where held-out rows say little.
 _SLOPE_PRECISION = 1 / 0.2**2
 _SHIFT_PRECISION = 1 / 0.3**2
-_MIN_SLOPE = 0.1
+_SLOPE_RANGE = (0.1, 3.0)
 _MAX_STEP = 0.5
 _MAX_ITERATIONS = 12
 _CLOSE_ENOUGH = 0.01
@@ -33,9 +33,18 @@ class Calibration:
 
 
 def calibrate(
-    objective: Objective, observed: Floats, starts: Floats, sums: Floats, weights: Floats
+    objective: Objective,
+    observed: Floats,
+    starts: Floats,
+    sums: Floats,
+    weights: Floats,
+    noise: Floats | float = 0.0,
 ) -> Calibration:
-    """The most probable calibration, by Newton steps. `weights` count the evidence in each row."""
+    """The most probable calibration, by Newton steps. `weights` count the evidence in each row.
+
+    `noise` is the variance that `sums` have from few bags and the final model will not. It adds
+    slope²·curvature·noise/2 to the loss and would flatten the slope, so that term is taken out.
+    """
     slope, shifts = 1.0, np.zeros(len(sums))
     # Around their mean under the curvature, a change of slope needs no change of shift.
     masses = objective.curvatures(objective.means(starts + sums)) * weights
@@ -43,16 +52,23 @@ def calibrate(
     centered = sums - centers[:, None]
     for _ in range(_MAX_ITERATIONS):
         means = objective.means(starts + shifts[:, None] + slope * sums)
-        pulls = (observed - means) * weights
+        curvatures = objective.curvatures(means) * weights
+        bends = curvatures if objective.loss == "poisson" else curvatures * (1 - 2 * means)
+        pulls = (observed - means) * weights + slope**2 / 2 * bends * noise
         shift_pulls = pulls.sum(axis=1) - _SHIFT_PRECISION * shifts
-        shift_curvatures = (objective.curvatures(means) * weights).sum(axis=1) + _SHIFT_PRECISION
-        slope_pull = (pulls * sums).sum() - _SLOPE_PRECISION * (slope - 1) - centers @ shift_pulls
+        shift_curvatures = curvatures.sum(axis=1) + _SHIFT_PRECISION
+        slope_pull = (
+            (pulls * sums + slope * curvatures * noise).sum()
+            - _SLOPE_PRECISION * (slope - 1)
+            - centers @ shift_pulls
+        )
         slope_curvature = (
             (objective.curvature_along(means, centered) * weights).sum()
             + _SLOPE_PRECISION
             + _SHIFT_PRECISION * centers @ centers
         )
-        step = max(np.clip(slope_pull / slope_curvature, -_MAX_STEP, _MAX_STEP), _MIN_SLOPE - slope)
+        step = np.clip(slope_pull / slope_curvature, -_MAX_STEP, _MAX_STEP)
+        step = np.clip(slope + step, *_SLOPE_RANGE) - slope
         # Classes compete for each row, so their shifts are solved for together.
         hessian = -(means * weights) @ means.T
         np.fill_diagonal(hessian, shift_curvatures)

@@ -109,23 +109,26 @@ class Examiner:
         self.weights = weights / weights.sum()
         self.n_effective = min(1 / np.sum(self.weights**2), sum(map(_independent_rows, parts)))
 
-    def measure(self, pilots: Sequence[Grove], n_threads: int) -> tuple[Losses, Calibration]:
-        """`pilots` are in the order of their folds."""
+    def measure(
+        self, pilots: Sequence[Grove], n_bags: int, n_threads: int
+    ) -> tuple[Losses, Calibration]:
+        """`pilots` are in the order of their folds. The calibration is for about `n_bags`."""
         objective, remaining = self.objective, iter(pilots)
         means, variances = [], []
         for fold in self.folds:
             predicted = fold.rows.predict(list(islice(remaining, fold.n_bags)), n_threads)
             means.append(predicted.mean(axis=0, dtype=np.float64))
             variances.append(predicted.var(axis=0, ddof=min(1, fold.n_bags - 1), dtype=np.float64))
-        sums, calibration = np.hstack(means), Calibration()
+        sums, variance, calibration = np.hstack(means), np.hstack(variances), Calibration()
         if self.calibrates:
             dispersion = objective.dispersion(self.observed, self.starts + sums, self.weights)
             evidence = self.weights * (self.n_effective / dispersion)
-            calibration = calibrate(objective, self.observed, self.starts, sums, evidence)
+            noise = variance * (1 / self.n_pilots - 1 / n_bags)
+            calibration = calibrate(objective, self.observed, self.starts, sums, evidence, noise)
         scores = calibration.apply(self.starts, sums)
         # To second order, noise of variance v in a score adds its curvature times v.
         curvatures = objective.curvatures(objective.means(scores))
-        spreads = calibration.slope**2 * (curvatures * np.hstack(variances)).sum(axis=0)
+        spreads = calibration.slope**2 * (curvatures * variance).sum(axis=0)
         # Among classes the worst rows are the confident mistakes, which have to count in full.
         n_capped = 0 if objective.loss == "logistic" else min(_CAPPED_ROWS, len(spreads) // 200)
         errors = objective.deviances(self.observed, scores)

@@ -157,11 +157,11 @@ class Search:
         ]
 
     def _cell(self, recipe: Recipe, groves: tuple[Grove, ...]) -> Cell:
-        losses, calibration = self.examiner.measure(groves, self.n_threads)
-        error, effort = losses.error(), self.settings.effort
-        n_bags = self.settings.n_bags or error.bags_needed(
-            effort.tolerance, effort.max_bags(self.space.n_rows, groves[0].n_bytes())
-        )
+        effort, given = self.settings.effort, self.settings.n_bags
+        max_bags = given or effort.max_bags(self.space.n_rows, groves[0].n_bytes())
+        losses, calibration = self.examiner.measure(groves, max_bags, self.n_threads)
+        error = losses.error()
+        n_bags = given or error.bags_needed(effort.tolerance, max_bags)
         cautious_rmse = losses.cautious_error().rmse(n_bags)
         reusable = () if len(self._pilots[0].held_out) else groves
         return Cell(recipe, n_bags, error.rmse(n_bags), cautious_rmse, calibration, reusable)

@@ -40,6 +40,8 @@ class Space:
     loss: Loss
     n_rows: int
     n_features: int
+    # What a group shares is noise that only a bootstrap of whole groups averages out.
+    has_groups: bool
 
     @property
     def is_automatic(self) -> bool:
@@ -111,7 +113,7 @@ class Space:
             recipe,
             shrinkage=shrinkage,
             jitter="fine" if shrinkage < habits.fine_below else "coarse",
-            bootstrap=shrinkage >= habits.bootstrap_from,
+            bootstrap=self.has_groups or shrinkage >= habits.bootstrap_from,
         )
 
     def _first_automatic(self) -> Iterator[Recipe]:

@@ -76,12 +76,8 @@ def predict_held_out(
 def _plan(
     problem: Problem, rows: Rows, settings: Settings, run: Run, evaluation: Rows | None
 ) -> Plan:
-    space = Space(
-        settings,
-        rows.objective.loss,
-        rows.table.n_rows,
-        rows.table.n_features,
-    )
+    table, has_groups = rows.table, rows.groups is not None
+    space = Space(settings, rows.objective.loss, table.n_rows, table.n_features, has_groups)
     searches = evaluation is not None or space.leaves_a_choice or space.calibrates
     folds = make_folds(rows, evaluation, settings, run.seed) if searches else []
     if not folds:
