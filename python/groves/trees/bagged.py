@@ -213,12 +213,15 @@ def _out_of_bag_sums(
     totals = np.zeros((rows.objective.n_outputs, rows.table.n_rows))
     counts = np.zeros(rows.table.n_rows)
     size = max(_BATCH_SCORES // totals.size, run.n_threads)
-    for start in range(0, len(groves), size):
-        for index, sums in enumerate(
-            rows.predict(groves[start : start + size], run.n_threads), start
-        ):
-            unseen = problem.out_of_bag(Bag(**vars(recipe), seed=run.seed, index=index))
-            totals[:, unseen] += sums[:, unseen]
+    tasks = [
+        (Bag(**vars(recipe), seed=run.seed, index=index), grove)
+        for index, grove in enumerate(groves)
+    ]
+    for start in range(0, len(tasks), size):
+        for unseen, sums in problem.predict_out_of_bag(tasks[start : start + size], run.n_threads):
+            unseen = unseen.astype(np.intp)
+            for total, values in zip(totals, sums.reshape(len(totals), -1), strict=True):
+                total[unseen] += values
             counts[unseen] += 1
     return np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
 

@@ -11,7 +11,7 @@ use crate::table::{Array, Table, columns};
 /// Rows times trees below which starting threads costs more than it saves.
 const INLINE_WORK: usize = 100_000;
 
-type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[pyclass(frozen, from_py_object, module = "groves._core")]
 #[derive(Clone)]

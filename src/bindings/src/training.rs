@@ -1,12 +1,12 @@
 use groves_runtime::map_in_order;
 use groves_trees::{Bag, Jitter, Loss, Mode, Style, Target, Update};
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use std::num::NonZeroUsize;
 
-use crate::calls::{run, value_error};
-use crate::model::Grove;
+use crate::calls::run;
+use crate::model::{Grove, Vector};
 use crate::table::Table;
 
 /// Read from the attributes of `groves.trees.engine.Bag`.
@@ -124,14 +124,24 @@ impl Problem {
         .map(Self)
     }
 
-    fn out_of_bag<'py>(
+    /// For each bag and its grove, the rows out of bag and their predictions, output by output.
+    fn predict_out_of_bag<'py>(
         &self,
         py: Python<'py>,
-        bag: BagArgument<'_>,
-    ) -> PyResult<Bound<'py, PyArray1<u32>>> {
-        let bag = bag.into_bag()?;
-        let rows = py.detach(|| bag.out_of_bag(&self.0)).map_err(value_error)?;
-        Ok(rows.into_pyarray(py))
+        tasks: Vec<(BagArgument<'_>, Grove)>,
+        n_threads: usize,
+    ) -> PyResult<Vec<(Vector<'py, u32>, Vector<'py, f32>)>> {
+        let tasks: Vec<(Bag, Grove)> = (tasks.into_iter())
+            .map(|(bag, grove)| Ok((bag.into_bag()?, grove)))
+            .collect::<PyResult<_>>()?;
+        let results = run(py, n_threads, None, |control| {
+            map_in_order(&tasks, |(bag, grove)| {
+                bag.predict_out_of_bag(&self.0, &grove.0, control)
+            })
+        })?;
+        Ok((results.into_iter())
+            .map(|(rows, sums)| (rows.into_pyarray(py), sums.into_pyarray(py)))
+            .collect())
     }
 
     /// Groves by bag and tree count. `progress` gets the number of layers done.

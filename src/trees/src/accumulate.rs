@@ -131,22 +131,34 @@ fn add_words<const WIDTH: usize>(features: &mut [FeatureHistogram], words: &[Wor
     }
 }
 
+/// Adds `rows` to one feature's histogram, straight from its column of `bins`.
+#[inline(never)]
+pub(crate) fn add_column(
+    histogram: &mut FeatureHistogram,
+    positions: &[u8; 256],
+    bins: &[u8],
+    rows: &[u32],
+    row_sums: &[Sums],
+) {
+    for row in rows.iter().map(|&row| row as usize) {
+        histogram.add(positions[usize::from(bins[row])], row_sums[row]);
+    }
+}
+
 fn transpose(table: &Table, layouts: &[Layout], first_feature: usize) -> Vec<Word> {
     const TILE_ROWS: usize = 512;
-    let lookups: Vec<[u8; 256]> = (layouts.iter())
-        .map(|layout| std::array::from_fn(|bin| layout.position(bin) as u8))
-        .collect();
     let n_words = layouts.len().div_ceil(WORD_FEATURES);
     let mut panel = vec![Word::default(); table.n_rows() * n_words];
     let tiles = panel.par_chunks_mut(TILE_ROWS * n_words).enumerate();
     tiles.for_each(|(tile, words)| {
-        for (feature, lookup) in lookups.iter().enumerate() {
+        for (feature, layout) in layouts.iter().enumerate() {
+            let positions = layout.positions();
             let bins = &table.bins().narrow(first_feature + feature)[tile * TILE_ROWS..];
             let rows = words
                 .as_flattened_mut()
                 .chunks_exact_mut(n_words * WORD_FEATURES);
             for (row, &bin) in rows.zip(bins) {
-                row[feature] = lookup[usize::from(bin)];
+                row[feature] = positions[usize::from(bin)];
             }
         }
     });

@@ -29,14 +29,8 @@ pub enum Update {
     Newton,
 }
 
-/// One output's trees, with its score on every row of the table, in the sample or not.
-///
-/// No tree's predictions are stored: routing is cheap, and memory then does not grow with N.
-pub(crate) struct Fit {
-    pub trees: Vec<Tree>,
-    pub scores: Vec<f32>,
-}
-
+/// Fits one output's trees. Their predictions are not stored, only their sum: routing is cheap,
+/// and memory then does not grow with N.
 #[derive(Clone, Copy)]
 pub(crate) struct Backfit<'a> {
     pub problem: &'a Problem,
@@ -57,13 +51,9 @@ impl Backfit<'_> {
         start: &[Tree],
         grower: &mut Grower,
         stream: &mut Stream,
-    ) -> Result<Fit, Cancelled> {
+    ) -> Result<Vec<Tree>, Cancelled> {
         let (n_trees, mut working) = (self.n_trees, Working::default());
-        let mut scores = self.output.scores_without_trees();
-        let mut trees = start.to_vec();
-        for tree in &trees {
-            self.add(tree, 1.0, &mut scores);
-        }
+        let (mut scores, mut trees) = (self.scores(start), start.to_vec());
         trees.resize_with(n_trees, Tree::default);
 
         // A lone tree would only be regrown on the same targets.
@@ -87,12 +77,24 @@ impl Backfit<'_> {
             for index in (0..n_trees).cycle().skip(n_trees - 1).take(n_trees) {
                 trees[index] =
                     self.regrow(&trees[index], &mut scores, &mut working, grower, stream)?;
+                if !is_settled_at_once {
+                    self.add(&trees[index], 1.0, &mut scores);
+                }
             }
         }
-        Ok(Fit { trees, scores })
+        Ok(trees)
     }
 
-    /// The tree that replaces `old` in `scores`.
+    /// The score of every row of the table, in the sample or not.
+    pub fn scores(&self, trees: &[Tree]) -> Vec<f32> {
+        let mut scores = self.output.scores_without_trees();
+        trees
+            .iter()
+            .for_each(|tree| self.add(tree, 1.0, &mut scores));
+        scores
+    }
+
+    /// Takes `old` out of `scores`, and grows the tree to replace it.
     fn regrow(
         &self,
         old: &Tree,
@@ -141,9 +143,7 @@ impl Backfit<'_> {
             self.add(tree, 1.0, &mut scores);
             sample.errors(problem, output, &scores)
         };
-        let tree = grow_allowed(problem, grow, errors)?;
-        self.add(&tree, 1.0, scores);
-        Ok(tree)
+        grow_allowed(problem, grow, errors)
     }
 
     /// What a Newton tree is multiplied by. At the fixed point this is a ridge penalty on each

@@ -22,6 +22,10 @@ use crate::weighted::Weighted;
 /// In draws. More would keep small groups that truly differ from being split off.
 const MAX_SPLIT_PRIOR: f64 = 2.0;
 
+/// A node that draws at most one feature in this many counts its own histograms for them. That
+/// beats keeping every feature's up to date by subtraction.
+const FEW_FEATURES: usize = 3;
+
 /// How trees depart from the published ones, which are the default.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Style {
@@ -31,6 +35,21 @@ pub struct Style {
     pub jitter: Jitter,
     /// How many features each node draws to choose from; None for all.
     pub max_features: Option<NonZeroUsize>,
+}
+
+impl Style {
+    fn features_per_node(self) -> usize {
+        self.max_features.map_or(usize::MAX, usize::from)
+    }
+
+    /// Jitter thins the thresholds of a histogram, which is then quick however few the rows.
+    fn min_histogram_rows(self) -> usize {
+        if self.jitter == Jitter::None {
+            FEW_ROWS + 1
+        } else {
+            0
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -127,12 +146,12 @@ impl<'a> Grower<'a> {
         });
 
         let growth = shape.growth_of_minimum(sample.n_draws);
-        // Jitter thins the thresholds of a histogram, which is then quick however few the rows.
-        let min_histogram_rows = if shape.style.jitter == Jitter::None {
-            FEW_ROWS + 1
-        } else {
-            0
-        };
+        let min_histogram_rows =
+            if shape.style.features_per_node() <= self.features.n_allowed() / FEW_FEATURES {
+                usize::MAX
+            } else {
+                shape.style.min_histogram_rows()
+            };
         let root = (self.rows.len() >= min_histogram_rows).then(|| self.new_histogram());
         let mut pending = vec![(0, self.fill(simd, root, 0))];
         while let Some((parent, mut histogram)) = pending.pop() {
@@ -182,24 +201,42 @@ impl<'a> Grower<'a> {
         style: Style,
         stream: &mut Stream,
     ) -> Option<(Branch, Sums)> {
-        let count = style.max_features.map_or(usize::MAX, usize::from);
+        let (count, rows) = (style.features_per_node(), self.nodes[node].rows.clone());
+        let needs_own = histogram.is_none() && rows.len() >= style.min_histogram_rows();
+        let (mut own, mut found) = (needs_own.then(|| self.new_histogram()), None);
         for n_drawn in (0..self.features.n_allowed()).step_by(count) {
             self.features.draw(n_drawn, count, stream);
+            let (problem, rows) = (self.problem, &self.rows[rows.clone()]);
+            if let Some(own) = &mut own {
+                for &feature in self
+                    .features
+                    .ordered
+                    .iter()
+                    .chain(&self.features.categorical)
+                {
+                    let bins = problem.table.bins().narrow(feature);
+                    problem
+                        .histograms
+                        .fill_one(simd, own, feature, bins, rows, &self.row_sums);
+                }
+            }
             let search = SplitSearch {
-                problem: self.problem,
-                rows: &self.rows[self.nodes[node].rows.clone()],
+                problem,
+                rows,
                 row_sums: &self.row_sums,
                 scorer,
-                histogram,
+                histogram: histogram.or(own.as_deref()),
                 features: &self.features,
                 jitter: style.jitter,
                 left_child: self.nodes.len(),
             };
-            if let Some(found) = search.run(simd, &mut self.level_search, stream) {
-                return Some(found);
+            found = search.run(simd, &mut self.level_search, stream);
+            if found.is_some() {
+                break;
             }
         }
-        None
+        self.spare_histograms.extend(own);
+        found
     }
 
     fn new_histogram(&mut self) -> Histogram {
@@ -223,8 +260,8 @@ impl<'a> Grower<'a> {
         Some(histogram)
     }
 
-    /// Whether the node has two rows and `minimum` draws. Weights do not count towards its size,
-    /// unless they are logistic curvatures: trees then spend their leaves on the rows still in doubt.
+    /// Whether the node has two targets and `minimum` draws. Weights do not count towards its size,
+    /// unless they are logistic curvatures: leaves are then spent on the rows still in doubt.
     fn may_split(&self, node: usize, request: &Request, minimum: f64) -> bool {
         let (node, sample) = (&self.nodes[node], request.sample);
         let (rows, weight) = (&self.rows[node.rows.clone()], f64::from(node.sums.weight()));
@@ -240,7 +277,8 @@ impl<'a> Grower<'a> {
                 rows.len() as f64 >= minimum || f64::from(repeats.sum::<u32>()) >= minimum
             }
         };
-        rows.len() > 1 && is_large()
+        let target = |row: &u32| request.targets[*row as usize];
+        rows.iter().any(|row| target(row) != target(&rows[0])) && is_large()
     }
 
     /// Gives the node its children, and returns them with the one of fewer rows first.

@@ -5,9 +5,11 @@
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{i32x16, prelude::*};
+use std::array;
 use std::ops::{Add, AddAssign, Sub};
+use std::sync::LazyLock;
 
-use crate::accumulate::{Batch, RowMajor};
+use crate::accumulate::{Batch, RowMajor, add_column};
 use crate::binning::Binning;
 use crate::table::Table;
 
@@ -100,9 +102,14 @@ impl Layout {
         }
     }
 
+    /// Each bin's position.
     #[inline]
-    pub fn position(self, bin: usize) -> usize {
-        bin % self.steps * LANES + bin / self.steps
+    pub fn positions(self) -> &'static [u8; 256] {
+        static BY_STEPS: LazyLock<[[u8; 256]; LANES]> = LazyLock::new(|| {
+            let position = |steps: usize, bin: usize| (bin % steps * LANES + bin / steps) as u8;
+            array::from_fn(|index| array::from_fn(|bin| position(index + 1, bin)))
+        });
+        &BY_STEPS[self.steps - 1]
     }
 }
 
@@ -135,6 +142,16 @@ impl FeatureHistogram {
     #[inline]
     fn steps_mut(&mut self, layout: Layout) -> &mut [Step] {
         &mut self.bins.as_chunks_mut().0[..layout.steps]
+    }
+
+    #[inline(always)]
+    fn make_running<S: Simd>(&mut self, simd: S, layout: Layout) {
+        let mut running = [i32x16::splat(simd, 0); 2];
+        for step in self.steps_mut(layout) {
+            let [low, high] = load(simd, step);
+            running = [running[0] + low, running[1] + high];
+            store(running, step);
+        }
     }
 
     /// The sums of each bin alone, in order from the one at `lane` and `step`.
@@ -205,13 +222,25 @@ impl Histograms {
         }
         self.row_major.accumulate(histogram, rows, row_sums, batch);
         for (feature, &layout) in histogram.iter_mut().zip(&self.layouts) {
-            let mut running = [i32x16::splat(simd, 0); 2];
-            for step in feature.steps_mut(layout) {
-                let [low, high] = load(simd, step);
-                running = [running[0] + low, running[1] + high];
-                store(running, step);
-            }
+            feature.make_running(simd, layout);
         }
+    }
+
+    /// As [`Self::fill`], for the one `feature` whose column is `bins`.
+    #[inline(always)]
+    pub fn fill_one<S: Simd>(
+        &self,
+        simd: S,
+        histogram: &mut [FeatureHistogram],
+        feature: usize,
+        bins: &[u8],
+        rows: &[u32],
+        row_sums: &[Sums],
+    ) {
+        let (histogram, layout) = (&mut histogram[feature], self.layouts[feature]);
+        histogram.steps_mut(layout).fill([Sums(0); LANES]);
+        add_column(histogram, layout.positions(), bins, rows, row_sums);
+        histogram.make_running(simd, layout);
     }
 
     /// Turns `parent` into the histogram of `child`'s sibling.

@@ -3,7 +3,7 @@
 use fearless_simd::dispatch;
 use groves_runtime::{Cancelled, Control, Stream};
 
-use crate::backfit::{Backfit, Fit, Update};
+use crate::backfit::{Backfit, Update};
 use crate::error::{Error, require};
 use crate::grower::{Grower, Shape, Style};
 use crate::loss::Loss;
@@ -145,7 +145,7 @@ impl Bag {
                 max_score: self.max_score * if n_outputs == 1 { 2.0 } else { 1.0 },
                 update: self.update,
             };
-            let errors = |fit: &Fit| sample.errors(problem, output, &fit.scores);
+            let errors = |trees: &[Tree]| sample.errors(problem, output, &backfit.scores(trees));
             let mut best = backfit.run(starts[0].output(index, n_outputs), grower, stream)?;
             for start in &starts[1..] {
                 let fit = backfit.run(start.output(index, n_outputs), grower, stream)?;
@@ -154,9 +154,9 @@ impl Bag {
                 }
             }
             if let Some(scores) = rival_scores.get_mut(index) {
-                *scores = scores_of(index, &best.trees);
+                *scores = scores_of(index, &best);
             }
-            trees.append(&mut best.trees);
+            trees.append(&mut best);
         }
         Ok(Grove {
             trees: trees.into(),
@@ -164,10 +164,26 @@ impl Bag {
     }
 
     /// The rows that the first cell's sample leaves out. They are every cell's in classical mode.
-    pub fn out_of_bag(&self, problem: &Problem) -> Result<Vec<u32>, Error> {
+    pub(crate) fn out_of_bag(&self, problem: &Problem) -> Result<Vec<u32>, Error> {
         self.validate(problem)?;
         let mut stream = Stream::new(self.seed, &[self.index, 0, self.tree_counts[0] as u64]);
         Ok(self.sample(problem, &mut stream).out_of_bag)
+    }
+
+    /// The rows out of bag, and what this bag's `grove` predicts for them, output by output.
+    pub fn predict_out_of_bag(
+        &self,
+        problem: &Problem,
+        grove: &Grove,
+        control: &Control,
+    ) -> Result<(Vec<u32>, Vec<f32>), Error> {
+        let rows = self.out_of_bag(problem)?;
+        let sums = grove.predict(
+            &problem.table.take(&rows)?,
+            problem.target.n_outputs(),
+            control,
+        )?;
+        Ok((rows, sums))
     }
 
     fn sample(&self, problem: &Problem, cell_stream: &mut Stream) -> Sample {
