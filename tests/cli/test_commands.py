@@ -53,9 +53,41 @@ def test_fit_and_predict_equal_the_python_calls(run, data, file):
 
 def test_labels_that_look_like_numbers_keep_their_meaning(run, data):
     data.with_columns(outcome=pl.col("code") == "007").write_csv("data.csv")
-    run(f"fit data.csv --target outcome --out model --features code {QUICK}")
+    run(f"fit data.csv --target outcome --out model --features code --task numbers {QUICK}")
     pl.DataFrame({"CODE": ["007", "1"]}).write_csv("new.csv")
     assert np.round(run("predict model new.csv --json")["prediction"]).tolist() == [1, 0]
+
+
+def test_a_text_target_is_classified(run, data):
+    settings = {"n_trees": 4, "leaf_fraction": 0.1, "n_bags": 4, "random_state": 0}
+    model = groves.GradientGrovesClassifier(**settings).fit(data.drop("code"), data["code"])
+    fields = run(f"fit data.csv --target code --out model --cv 3 {QUICK} --json")
+    assert fields["classes_"] == ["007", "1", "x"]
+    # The label is noise, so the loss is the entropy of shares 1/4, 1/4 and 1/2, and a little more.
+    assert 1.03 < fields["cv_log_loss"] < 1.15
+    printed = run("predict model data.csv --json")
+    assert printed.pop("prediction") == model.predict(data).tolist()
+    assert printed == {
+        f"probability_{label}": column.tolist()
+        for label, column in zip(model.classes_, model.predict_proba(data).T, strict=True)
+    }
+    assert "--std needs" in run("predict model data.csv --std", status=1)
+
+
+def test_counts_and_groups_reach_the_model(run, data):
+    data.with_columns(site=pl.int_range(400) // 10).write_csv("data.csv")
+    command = f"fit data.csv --target treatment --task counts --groups site --out model {QUICK}"
+    assert "3-fold deviance" in run(f"{command} --cv 3")
+    model = groves.load("model")
+    assert model.loss == "poisson"
+    assert "site" not in model.feature_names_in_
+
+
+@pytest.mark.parametrize("name", ["BaggedTreesRegressor", "ElasticNet"])
+def test_any_saved_regressor_predicts(run, data, name):
+    model = getattr(groves, name)().fit(data.drop("outcome"), data["outcome"])
+    model.save("model")
+    assert run("predict model data.parquet --json") == {"prediction": model.predict(data).tolist()}
 
 
 def test_options_reach_the_model(run):
@@ -98,7 +130,7 @@ def test_the_demo_shows_what_it_claims(run):
     [
         ("fit absent.csv --target y", "absent.csv"),
         ("fit data.csv --target outcom", "Did you mean 'outcome'"),
-        ("fit data.csv --target code", "'code'.* must hold numbers"),
+        ("fit data.csv --target code --task numbers", "'code'.* must hold numbers"),
         ("fit data.csv --target outcome --drop outcome", "already has a role"),
         ("fit data.csv --target outcome --features x1 x1", "'x1'"),
         ("fit data.csv --target outcome --out data.csv", "overwrite the input"),

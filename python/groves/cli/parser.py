@@ -23,11 +23,7 @@ def build_parser() -> ArgumentParser:
             formatter_class=RawDescriptionHelpFormatter,
         )
 
-    _fit(
-        command(
-            "fit", "fit Additive Groves to a file", "homes.csv --target price --out homes.groves"
-        )
-    )
+    _fit(command("fit", "fit groves to a file", "homes.csv --target price --out homes.groves"))
     _predict(command("predict", "predict a file's rows with a saved model", "homes.groves new.csv"))
     _effect(
         command(
@@ -43,10 +39,17 @@ def build_parser() -> ArgumentParser:
 def _fit(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", help=_FILE)
-    add("--target", required=True, metavar="COLUMN", help="the numbers to predict")
+    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add(
+        "--task",
+        choices=("auto", "numbers", "counts", "classes"),
+        default="auto",
+        help="what the target holds; by default, text and booleans are classes",
+    )
     add("--out", metavar="MODEL", help="where to save the model")
     _columns(parser, "--features", "the columns to predict from")
     add("--weight", metavar="COLUMN", help="the rows' weights")
+    add("--groups", metavar="COLUMN", help="sites or patients, whose rows are held out together")
     add("--cv", type=int, metavar="K", help="also measure the error by K-fold cross-validation")
     add(
         "--forbid",

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from groves.atomic import replace_file
 from groves.cli.common import check_output, show
 from groves.data.files import PARQUET_SUFFIXES, read_file
 from groves.estimator import load
+from groves.trees.regressor import AdditiveGrovesRegressor
 
 
 def run(options: Namespace) -> None:
@@ -18,8 +20,7 @@ def run(options: Namespace) -> None:
     # A model fitted on an array has no names, and takes the file's columns in order.
     names = list(getattr(model, "feature_names_in_", []))
     frame = read_file(options.file, names, only=bool(names), labels=model.categories_)
-    mean, spread = model.predict(frame, return_std=True)
-    result = pl.DataFrame({"prediction": mean} | ({"std": spread} if options.std else {}))
+    result = _predictions(model, frame, options.std)
     if options.out:
         is_parquet = Path(options.out).suffix.lower() in PARQUET_SUFFIXES
         with replace_file(options.out) as file:
@@ -30,3 +31,19 @@ def run(options: Namespace) -> None:
         show(options, result.to_dict(as_series=False), "")
     else:
         sys.stdout.write(result.write_csv())
+
+
+def _predictions(model: Any, frame: pl.DataFrame, with_std: bool) -> pl.DataFrame:
+    if with_std:
+        if not isinstance(model, AdditiveGrovesRegressor):
+            raise ValueError(f"--std needs Additive Groves; this is a {type(model).__name__}.")
+        mean, spread = model.predict(frame, return_std=True)
+        return pl.DataFrame({"prediction": mean, "std": spread})
+    if not hasattr(model, "classes_"):
+        return pl.DataFrame({"prediction": model.predict(frame)})
+    probabilities, classes = model.predict_proba(frame), model.classes_
+    labels = pl.Series(classes.tolist() if classes.dtype.kind in "biuf" else classes.astype(str))
+    columns = {
+        f"probability_{label}": one for label, one in zip(labels, probabilities.T, strict=True)
+    }
+    return pl.DataFrame({"prediction": labels[probabilities.argmax(axis=1)]} | columns)
