@@ -3,7 +3,12 @@ from importlib import import_module
 from pathlib import Path
 
 NAMES = (
+    "defaults",
     "accuracy",
+    "metrics",
+    "counts",
+    "forests",
+    "serving",
     "treeextra",
     "trees",
     "prediction",
@@ -20,7 +25,7 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=2, help="for whole fits (default: 2)")
     parser.add_argument("--treeextra", type=Path, metavar="AG_TRAIN", help="TreeExtra's binary")
     parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that has adelie")
-    parser.add_argument("--cases", nargs="+", help="only these, of treeextra's or linear's")
+    parser.add_argument("--cases", nargs="+", help="only these data sets or cases")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no benchmark is named {', '.join(unknown)}")
