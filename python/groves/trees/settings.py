@@ -52,7 +52,7 @@ EFFORTS = {
     "fast": Effort(
         tolerance=0.005,
         bagged_rows=200_000,
-        bag_caps=(4, 32),
+        bag_caps=(8, 32),
         max_bytes=2_000_000,
         max_pilots=12,
         held_out_rows=1_500,
@@ -63,7 +63,7 @@ EFFORTS = {
     "balanced": Effort(
         tolerance=0.003,
         bagged_rows=500_000,
-        bag_caps=(8, 80),
+        bag_caps=(16, 80),
         max_bytes=6_000_000,
         max_pilots=20,
         held_out_rows=4_000,
@@ -74,7 +74,7 @@ EFFORTS = {
     "best": Effort(
         tolerance=0.001,
         bagged_rows=1_600_000,
-        bag_caps=(24, 256),
+        bag_caps=(32, 256),
         max_bytes=50_000_000,
         max_pilots=40,
         held_out_rows=16_000,
