@@ -43,3 +43,19 @@ def test_linear_format_1_opens_and_predicts_as_it_did(name):
     assert_allclose(predict(every_kind_of_column(40)), expected["scores"], rtol=1e-12, atol=1e-12)
     assert model.penalty_factor == {"flag": 0}
     assert model.cv_table_["loss"].to_list() == expected["losses"]
+
+
+@pytest.mark.parametrize(
+    "name", ["poisson-groves", "gradient-groves", "bagged-regressor", "bagged-classifier"]
+)
+def test_format_2_opens_and_predicts_as_it_did(name):
+    model = groves.load(MODELS / f"{name}-2.groves")
+    expected = json.loads((MODELS / "trees-2.json").read_text())
+    predict = getattr(model, "predict_proba", model.predict)
+    # Leaves are single precision.
+    assert_allclose(predict(every_kind_of_column(40)), expected[name], rtol=1e-5, atol=1e-6)
+    if name == "gradient-groves":
+        assert (model.classes_.tolist(), model.class_weight) == (["a", "b", "c"], {"a": 2})
+    if name == "bagged-classifier":
+        assert model.oob_score_ == expected["oob_score"]
+        assert model.oob_decision_function_.shape == (100, 2)

@@ -21,6 +21,8 @@ def cross_fit_groves(
     shared and stays as confounding, whereas their noise is independent and averages out.
     """
     scaling = Scaling.fit(values)
-    settings = Settings(tree_counts=(16,), shrinkages=(8.0,), effort=effort)
+    settings = Settings(
+        tree_counts=(16,), shrinkages=(8.0,), feature_counts=(table.n_features,), effort=effort
+    )
     rows = Rows(table, scaling.apply(values))
     return scaling.undo(predict_held_out(rows, folds, settings, run, extra_layers=1))
