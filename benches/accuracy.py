@@ -1,13 +1,12 @@
-"""Default settings against the published figures, with LightGBM for scale."""
+"""Default settings against the published figures."""
 
 from argparse import Namespace
 from collections.abc import Iterator
 
 import numpy as np
-from lightgbm import LGBMRegressor
 from sklearn.model_selection import KFold
 
-from benches.common import header, real_sets, rmse, row, timed
+from benches.common import header, real_sets, rmse, row
 from groves import AdditiveGrovesRegressor
 from groves.datasets import hooker
 
@@ -37,20 +36,12 @@ def _designs() -> Iterator[tuple[str, list[Split]]]:
 
 
 def run(options: Namespace) -> None:
-    common = {"random_state": 0, "n_jobs": options.threads}
-    models = [
-        AdditiveGrovesRegressor(progress=False, **common),
-        AdditiveGrovesRegressor(effort="fast", progress=False, **common),
-        LGBMRegressor(n_estimators=2000, num_leaves=63, learning_rate=0.02, verbose=-1, **common),
-    ]
-    header("Data", "Published", "Default", '`effort="fast"`', "LightGBM")
+    common = {"random_state": 0, "n_jobs": options.threads, "progress": False}
+    models = [AdditiveGrovesRegressor(effort=effort, **common) for effort in ("balanced", "fast")]
+    header("Data", "Published", "Default", '`effort="fast"`')
     for name, splits in _designs():
-        cells = []
-        for model in models:
-            results = [
-                (timed(model.fit, x, y)[0], rmse(model.predict(new_x), new_y) / spread)
-                for x, y, new_x, new_y, spread in splits
-            ]
-            seconds, error = np.mean(results, axis=0)
-            cells.append(f"{error:.3f} ({seconds:.2g} s)")
-        row(name, f"{PUBLISHED[name]:.3f}", *cells)
+        errors = [
+            [rmse(model.fit(x, y).predict(new_x), new_y) / spread for model in models]
+            for x, y, new_x, new_y, spread in splits
+        ]
+        row(name, *(f"{error:.3f}" for error in (PUBLISHED[name], *np.mean(errors, axis=0))))

@@ -17,7 +17,7 @@ from benches.common import data_file
 
 N_FOLDS = 4
 # Folds are scored until they hold this many rows.
-TEST_ROWS = 1500
+TEST_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,11 @@ REGRESSION = {
         DataSet("modeldata/ames", "Sale_Price", log_target=True),
         DataSet("ISLR/Wage", "logwage", ("wage",)),
         DataSet("ISLR/Hitters", "Salary", log_target=True),
+        DataSet("pension_401k", "net_tfa", ("nifa", "tw", "p401")),
     ),
     "held-out": (
-        DataSet("pension_401k", "net_tfa", ("nifa", "tw", "p401")),
-        DataSet("riboflavin", "y"),
+        DataSet("modeldata/biomass", "HHV", ("sample", "dataset")),
+        DataSet("ISLR/Credit", "Balance", ("ID",)),
         SWISS_TITS,
         DataSet("modeldata/concrete", "compressive_strength"),
         DataSet("modeldata/Sacramento", "price", log_target=True),

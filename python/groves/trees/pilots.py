@@ -24,9 +24,6 @@ _MIN_HELD_OUT_ROWS = 500
 _MAX_FOLD_ROWS, _MAX_FOLD_SCORES = 50_000, 1_000_000
 # With fewer, two pilots that blunder on the same row sway the whole estimate.
 _PILOTS_PER_FOLD = 4
-# Standard errors added to an estimate before it is ranked.
-_CAUTION = 1
-_CAPPED_ROWS = 5
 # What a group, or a row outside the commonest class, counts for where those limit the evidence.
 _ROWS_PER_UNIT = 4
 
@@ -68,27 +65,19 @@ class Losses:
     n_pilots: Floats
     # These sum to 1.
     weights: Floats
-    n_capped: int
 
     def error(self) -> Error:
-        return self._error(self.weights)
+        bias = np.sum(self.weights * (self.errors - self.spreads / self.n_pilots))
+        return Error(max(float(bias), 0.0), float(np.sum(self.weights * self.spreads)))
 
     def cautious_error(self) -> Error:
         """What settings are ranked by: the least of many noisy estimates is mostly a lucky one.
 
-        The few worst rows are capped, and the noise from having few pilots counts against a cell.
+        So the standard error that comes from having few pilots counts against a cell.
         """
-        sizes = self.weights * (self.errors + self.spreads)
-        rank = 1 + self.n_capped
-        cap = np.partition(sizes, -rank)[-rank]
-        weights = self.weights * np.divide(cap, sizes, out=np.ones_like(sizes), where=sizes > cap)
-        noise = 2 * math.sqrt(np.sum(weights**2 * self.errors * self.spreads / self.n_pilots))
-        error = self._error(weights)
-        return Error(error.bias + _CAUTION * noise, error.variance)
-
-    def _error(self, weights: Floats) -> Error:
-        bias = np.sum(weights * (self.errors - self.spreads / self.n_pilots))
-        return Error(max(float(bias), 0.0), float(np.sum(weights * self.spreads)))
+        noise = 2 * math.sqrt(np.sum(self.weights**2 * self.errors * self.spreads / self.n_pilots))
+        error = self.error()
+        return Error(error.bias + noise, error.variance)
 
 
 class Examiner:
@@ -129,10 +118,8 @@ class Examiner:
         # To second order, noise of variance v in a score adds its curvature times v.
         curvatures = objective.curvatures(objective.means(scores))
         spreads = calibration.slope**2 * (curvatures * variance).sum(axis=0)
-        # Among classes the worst rows are the confident mistakes, which have to count in full.
-        n_capped = 0 if objective.loss == "logistic" else min(_CAPPED_ROWS, len(spreads) // 200)
         errors = objective.deviances(self.observed, scores)
-        return Losses(errors, spreads, self.n_pilots, self.weights, n_capped), calibration
+        return Losses(errors, spreads, self.n_pilots, self.weights), calibration
 
 
 def _independent_rows(rows: Rows) -> int:

@@ -1,5 +1,6 @@
 """The recipes that the search may try: where it starts, and what lies beside each."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -118,10 +119,13 @@ class Space:
 
     def _first_automatic(self) -> Iterator[Recipe]:
         settings, habits = self.settings, _HABITS[self.loss]
+        # On wide tables, looking at every feature mostly finds chance splits, and slowly.
+        most_features = 10 * math.sqrt(self.n_features)
         for shrinkage, n_trees, n_drawn, max_score in product(
             settings.shrinkages or habits.shrinkages,
             settings.tree_counts or (_FIRST_TREE_COUNT,),
-            settings.feature_counts or (max(2, habits.feature_share * self.n_features),),
+            settings.feature_counts
+            or (max(2, min(habits.feature_share * self.n_features, most_features)),),
             settings.max_scores or (None,),
         ):
             recipe = Recipe(
