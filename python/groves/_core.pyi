@@ -4,6 +4,7 @@ from typing import Any, Self, final, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from groves.causal.weights import Programme
 from groves.linear.engine import Task
 from groves.trees.engine import Bag, Target
 
@@ -17,7 +18,9 @@ __all__ = [
     "Problem",
     "Table",
     "__version__",
+    "balance_weights",
     "fit_linear",
+    "match_pools",
     "predict_groves",
     "predict_linear",
 ]
@@ -97,3 +100,12 @@ def fit_linear(
 def predict_linear(
     matrix: NDArray[Any], coefficients: NDArray[np.float64]
 ) -> NDArray[np.float64]: ...
+def balance_weights(programme: Programme, goal: float) -> dict[str, Any]: ...
+def match_pools(
+    seekers: tuple[NDArray[np.float64], NDArray[np.float64]],
+    offers: tuple[NDArray[np.float64], NDArray[np.float64]],
+    ratio: int,
+    caliper: float,
+    replaces: bool,
+    resolution: float,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]: ...

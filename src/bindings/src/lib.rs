@@ -1,5 +1,6 @@
 //! `groves._core`: converts arguments, releases the interpreter, calls the core and converts back.
 
+mod balance;
 mod calls;
 mod export;
 mod linear;
@@ -13,6 +14,7 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use super::{
+        balance::{balance_weights, match_pools},
         linear::{NotFiniteError, fit_linear, predict_linear},
         model::{Ensemble, Grove, predict_groves},
         table::Table,

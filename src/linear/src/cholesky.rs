@@ -22,7 +22,7 @@ const BLOCKED_WORK: usize = 50_000;
 
 /// Lower triangular, by column.
 #[derive(Default)]
-pub(crate) struct Cholesky {
+pub struct Cholesky {
     size: usize,
     stride: usize,
     values: Vec<f64>,

@@ -45,12 +45,12 @@ fn add_group<S: Simd, const N: usize>(simd: S, terms: &[(f64, &[f64]); N], outpu
     }
 }
 
-pub(crate) fn dot(column: &[f64], vector: &[f64]) -> f64 {
+pub fn dot(column: &[f64], vector: &[f64]) -> f64 {
     dispatch!(Level::new(), simd => dot_group(simd, [column], vector))[0]
 }
 
 /// Each column's product with `vector`, which is read once for several of them.
-pub(crate) fn dots(columns: &[&[f64]], vector: &[f64]) -> Vec<f64> {
+pub fn dots(columns: &[&[f64]], vector: &[f64]) -> Vec<f64> {
     let (groups, rest) = columns.as_chunks::<GROUP>();
     let mut products = Vec::with_capacity(columns.len());
     for &group in groups {
@@ -60,12 +60,12 @@ pub(crate) fn dots(columns: &[&[f64]], vector: &[f64]) -> Vec<f64> {
     products
 }
 
-pub(crate) fn add_scaled(factor: f64, column: &[f64], output: &mut [f64]) {
+pub fn add_scaled(factor: f64, column: &[f64], output: &mut [f64]) {
     dispatch!(Level::new(), simd => add_group(simd, &[(factor, column)], output));
 }
 
 /// Adds Σ factor·column to `output`, which is written once for several terms.
-pub(crate) fn add_combination(terms: &[(f64, &[f64])], output: &mut [f64]) {
+pub fn add_combination(terms: &[(f64, &[f64])], output: &mut [f64]) {
     let (groups, rest) = terms.as_chunks::<GROUP>();
     for group in groups {
         dispatch!(Level::new(), simd => add_group(simd, group, output));
@@ -75,7 +75,7 @@ pub(crate) fn add_combination(terms: &[(f64, &[f64])], output: &mut [f64]) {
     }
 }
 
-pub(crate) fn sum(values: &[f64]) -> f64 {
+pub fn sum(values: &[f64]) -> f64 {
     let (chunks, rest) = values.as_chunks::<8>();
     let mut lanes = [0.0; 8];
     for chunk in chunks {

@@ -5,13 +5,13 @@
 //! on features standardised with the weights of their own fold.
 
 mod active_set;
-mod cholesky;
+pub mod cholesky;
 mod design;
 mod dual;
 mod error;
 mod fit;
 mod frontier;
-mod kernels;
+pub mod kernels;
 mod loss;
 mod matrix;
 mod model;
