@@ -17,6 +17,9 @@ NAMES = (
     "commands",
     "linear",
     "memory",
+    "balance",
+    "balance_accuracy",
+    "comparators",
 )
 
 if __name__ == "__main__":
@@ -26,6 +29,8 @@ if __name__ == "__main__":
     parser.add_argument("--treeextra", type=Path, metavar="AG_TRAIN", help="TreeExtra's binary")
     parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that has adelie")
     parser.add_argument("--cases", nargs="+", help="only these data sets or cases")
+    parser.add_argument("--balancehd", type=Path, metavar="FOLDER", help="a checkout of balanceHD")
+    parser.add_argument("--replications", type=int, default=100, help="per simulated design")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no benchmark is named {', '.join(unknown)}")

@@ -5,8 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from groves import datasets
+    from groves.causal.comparison import Comparison, compare_estimators
     from groves.causal.double_ml import double_ml
     from groves.causal.effect import CausalEffect
+    from groves.causal.matching import propensity_matching
+    from groves.causal.regression import (
+        difference_in_means,
+        double_selection,
+        regression_adjustment,
+    )
+    from groves.causal.residual_balance import residual_balance
+    from groves.causal.weighting import propensity_weighting
+    from groves.causal.weights import BalancingWeights, balancing_weights
     from groves.estimator import load
     from groves.linear.estimators import ElasticNet, ElasticNetCV, LogisticNet, LogisticNetCV
     from groves.linear.path import SolutionPath, enet_path
@@ -19,7 +29,9 @@ __all__ = [
     "AdditiveGrovesRegressor",
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
+    "BalancingWeights",
     "CausalEffect",
+    "Comparison",
     "ElasticNet",
     "ElasticNetCV",
     "GradientGrovesClassifier",
@@ -27,10 +39,18 @@ __all__ = [
     "LogisticNetCV",
     "ModelFileError",
     "SolutionPath",
+    "balancing_weights",
+    "compare_estimators",
     "datasets",
+    "difference_in_means",
     "double_ml",
+    "double_selection",
     "enet_path",
     "load",
+    "propensity_matching",
+    "propensity_weighting",
+    "regression_adjustment",
+    "residual_balance",
 ]
 
 # Names are imported on first use, so that `groves --help` does not wait for scikit-learn.
@@ -47,6 +67,16 @@ _MODULES = {
     "ModelFileError": "model_file",
     "SolutionPath": "linear.path",
     "double_ml": "causal.double_ml",
+    "BalancingWeights": "causal.weights",
+    "balancing_weights": "causal.weights",
+    "Comparison": "causal.comparison",
+    "compare_estimators": "causal.comparison",
+    "residual_balance": "causal.residual_balance",
+    "difference_in_means": "causal.regression",
+    "regression_adjustment": "causal.regression",
+    "double_selection": "causal.regression",
+    "propensity_weighting": "causal.weighting",
+    "propensity_matching": "causal.matching",
     "enet_path": "linear.path",
     "load": "estimator",
 }

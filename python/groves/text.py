@@ -1,5 +1,6 @@
-"""The plain-text form of results."""
+"""The plain-text and notebook forms of results."""
 
+import html
 import math
 from collections.abc import Mapping
 
@@ -7,6 +8,14 @@ from collections.abc import Mapping
 def aligned(title: str, lines: Mapping[str, str]) -> str:
     width = max(map(len, lines))
     return "\n".join([title, *(f"  {name:<{width}}  {text}" for name, text in lines.items())])
+
+
+def html_table(title: str, lines: Mapping[str, str]) -> str:
+    rows = "".join(
+        f"<tr><th>{html.escape(name)}</th><td>{html.escape(text)}</td></tr>"
+        for name, text in lines.items()
+    )
+    return f"<table><caption>{html.escape(title)}</caption>{rows}</table>"
 
 
 def quantity(value: float, precision: float) -> str:

@@ -3,11 +3,14 @@
 Adjusting for one leaves no variation to learn from, and the estimate is then arbitrary.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.stats import rankdata
 
 from groves.data.schema import Schema
 from groves.data.study import Study
+from groves.data.terms import Terms
 from groves.data.vectors import Floats
 
 # Shares of variance explained. An outcome can honestly be almost a function of one covariate, such
@@ -16,6 +19,10 @@ _TREATMENT_COPY, _OUTCOME_COPY = 0.999, 1 - 1e-12
 # Below this unexplained share, what is left of the treatment is the learner's own error.
 _MIN_UNEXPLAINED = 0.01
 _N_GROUPS = 64
+# A copy explains more of the treatment than this even if many of its values are missing.
+_SUSPECT = 0.3
+# Rows on which a copy of the outcome must rise and fall with it.
+_N_SAMPLED = 32
 
 
 def refuse_copies(study: Study, schema: Schema) -> str:
@@ -50,6 +57,30 @@ def refuse_copies(study: Study, schema: Schema) -> str:
                 "Remove it from the covariates."
             )
     return max(shares, key=shares.__getitem__)
+
+
+def refuse_copied_terms(study: Study, terms: Terms, explained: Floats) -> None:
+    """`refuse_copies` for a wide matrix, of whose covariates it examines only the suspects.
+
+    `explained` is each term's share of the treatment's variance. A covariate that parts the arms
+    but varies within them is no copy: the overlap check reports it.
+    """
+    closest = np.argsort(-explained)[:3]
+    suspects = [
+        term
+        for term in closest[explained[closest] > _SUSPECT]
+        if explained[term] >= _TREATMENT_COPY or len(np.unique(terms.matrix[:, term])) <= 3
+    ]
+    order = np.argsort(study.outcome)
+    rows = order[np.unique(np.linspace(0, len(order) - 1, _N_SAMPLED).astype(np.intp))]
+    steps, rises = (
+        np.sign(np.diff(terms.matrix[rows].T)),
+        study.outcome[rows[1:]] > study.outcome[rows[:-1]],
+    )
+    suspects += list(np.flatnonzero((steps == rises).all(axis=1) | (-steps == rises).all(axis=1)))
+    if sources := sorted(set(terms.sources[suspects].tolist()) - {-1}):
+        columns = study.covariates.select([study.covariates.names[source] for source in sources])
+        refuse_copies(replace(study, covariates=columns), Schema.fit(columns))
 
 
 def require_variation(study: Study, unexplained: float, suspect: str) -> None:

@@ -7,6 +7,7 @@ import polars as pl
 from groves import arguments
 from groves.causal import scores
 from groves.causal.copies import refuse_copies, require_variation
+from groves.causal.diagnostics import arm_sizes, propensity_counts
 from groves.causal.effect import CausalEffect
 from groves.causal.folds import split_rows
 from groves.causal.learners import cross_fit_groves
@@ -19,7 +20,6 @@ from groves.trees.settings import EFFORTS
 from groves.trees.training import Run
 
 _MAX_FOLDS = 100
-_EXTREME_PROPENSITY = 0.01
 
 
 def double_ml(
@@ -94,7 +94,7 @@ def double_ml(
     rough_effect = scores.rough_effect(outcomes, doses, dose_residuals)
     net_outcomes = outcomes - rough_effect * doses
     outcome_residuals = net_outcomes - cross_fit(net_outcomes, 2) + rough_effect * dose_residuals
-    estimate, std_error = scores.partially_linear(outcome_residuals, dose_residuals).solve()
+    inference = scores.partially_linear(outcome_residuals, dose_residuals).solve()
     predicted_outcomes = outcome_scaling.undo(outcomes - outcome_residuals)
 
     fold_numbers = np.empty(table.n_rows, np.int64)
@@ -112,10 +112,12 @@ def double_ml(
     }
     if has_arms:
         predictions["raw_propensity"] = raw_doses
-        diagnostics |= _overlap(study.treatment.values, raw_doses)
+        diagnostics |= arm_sizes(study.treatment.values == 1)
+        diagnostics |= propensity_counts(raw_doses, predicted_doses)
     return CausalEffect(
-        estimate=estimate * outcome_scaling.scale / dose_scaling.scale,
-        std_error=std_error * outcome_scaling.scale / dose_scaling.scale,
+        estimate=inference.estimate * outcome_scaling.scale / dose_scaling.scale,
+        std_error=inference.std_error * outcome_scaling.scale / dose_scaling.scale,
+        method="double_ml",
         estimand="partially_linear",
         outcome=outcome,
         treatment=treatment,
@@ -126,13 +128,3 @@ def double_ml(
         diagnostics=diagnostics,
         predictions=pl.DataFrame(predictions),
     )
-
-
-def _overlap(arms: Floats, propensities: Floats) -> dict[str, int]:
-    nearest_end = np.minimum(propensities, 1 - propensities)
-    return {
-        "n_treated": int(arms.sum()),
-        "n_control": int(len(arms) - arms.sum()),
-        "n_clipped_propensities": int((nearest_end < 0).sum()),
-        "n_extreme_propensities": int((nearest_end < _EXTREME_PROPENSITY).sum()),
-    }

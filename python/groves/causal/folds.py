@@ -5,18 +5,26 @@ from numpy.typing import NDArray
 
 from groves.data.study import Study
 
-_MIN_ARM = 5
+MIN_ARM = 5
 
 
 def split_rows(study: Study, n_folds: int, seed: int) -> list[NDArray[np.uint32]]:
-    """Each fold's rows, dealt in order of treatment so that each gets its share of each arm."""
-    _require_enough(study, max(_MIN_ARM, n_folds))
-    shuffled = np.random.default_rng(seed).permutation(study.covariates.n_rows).astype(np.uint32)
-    by_treatment = shuffled[np.argsort(study.treatment.values[shuffled], kind="stable")]
-    return [np.sort(by_treatment[fold::n_folds]) for fold in range(n_folds)]
+    """Each fold's rows, dealt in order of treatment so that each gets its share of each arm.
+
+    Clusters are dealt whole, so there are no more folds than clusters.
+    """
+    require_enough(study, max(MIN_ARM, n_folds))
+    units = np.arange(study.covariates.n_rows) if study.clusters is None else study.clusters
+    units = np.unique(units, return_inverse=True)[1]
+    doses = np.bincount(units, study.treatment.values) / np.bincount(units)
+    shuffled = np.random.default_rng(seed).permutation(len(doses))
+    folds = np.empty(len(doses), np.intp)
+    folds[shuffled[np.argsort(doses[shuffled], kind="stable")]] = np.arange(len(doses)) % n_folds
+    numbers = range(min(n_folds, len(doses)))
+    return [np.flatnonzero(folds[units] == fold).astype(np.uint32) for fold in numbers]
 
 
-def _require_enough(study: Study, minimum: int) -> None:
+def require_enough(study: Study, minimum: int) -> None:
     treatment, n_rows = study.treatment, study.covariates.n_rows
     label = f"The treatment {study.treatment_name!r}"
     if treatment.treated is not None:

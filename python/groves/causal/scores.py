@@ -1,9 +1,10 @@
-"""Estimands as scores that are linear in the effect, and the one inference routine they share."""
+"""Estimands as scores that are linear in the effect."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from groves.causal.inference import Inference, infer
 from groves.data.vectors import Floats
 
 
@@ -14,12 +15,10 @@ class Score:
     offset: Floats
     slope: Floats
 
-    def solve(self) -> tuple[float, float]:
-        """The estimate and its sandwich standard error, which allows for uneven noise."""
+    def solve(self) -> Inference:
         total_slope = self.slope.sum()
         estimate = self.offset.sum() / total_slope
-        spread = np.sqrt(np.sum((self.offset - estimate * self.slope) ** 2))
-        return float(estimate), float(spread / abs(total_slope))
+        return infer(float(estimate), (self.offset - estimate * self.slope) / total_slope)
 
 
 def partially_linear(outcome_residuals: Floats, treatment_residuals: Floats) -> Score:

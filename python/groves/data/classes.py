@@ -82,8 +82,8 @@ def _listing(labels: NDArray[Any]) -> str:
     return listing((labels.astype(str) if labels.dtype.kind in "mM" else labels).tolist())
 
 
-def read_groups(data: Any, n_rows: int) -> NDArray[np.intp]:
-    return _distinct(read_vector(data, "groups"), "groups", n_rows)[1]
+def read_groups(data: Any, n_rows: int, label: str = "groups") -> NDArray[np.intp]:
+    return _distinct(read_vector(data, label), label, n_rows)[1]
 
 
 def class_weights(choice: object, classes: NDArray[Any], codes: Floats, weights: Floats) -> Floats:

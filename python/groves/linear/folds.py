@@ -4,11 +4,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from groves import arguments
-from groves.data.vectors import read_vector, require_complete, require_length
+from groves.data.classes import read_groups
 from groves.linear.engine import Fold
 from groves.linear.problem import Problem
 
@@ -22,7 +21,7 @@ def make_folds(
     if cv is None and groups is None:
         folds = _shuffled(problem, arguments.seed(random_state))
     else:
-        codes = None if groups is None else _group_codes(groups, n_rows)
+        codes = None if groups is None else read_groups(groups, n_rows)
         if isinstance(cv, Integral):
             arguments.whole_number("cv", cv, 2, max(2, n_rows))
         if codes is not None and (cv is None or isinstance(cv, Integral)):
@@ -48,15 +47,6 @@ def _shuffled(problem: Problem, seed: int) -> list[Fold]:
         rows = rows[np.argsort(problem.target[rows], kind="stable")]
     n_folds = min(_DEFAULT_FOLDS, len(rows))
     return [(None, np.sort(rows[fold::n_folds])) for fold in range(n_folds)]
-
-
-def _group_codes(groups: Any, n_rows: int) -> np.ndarray:
-    values = read_vector(groups, "groups")
-    require_length(values, "groups", n_rows)
-    series = pl.Series(values)
-    is_missing = series.is_null() | (series.is_nan() if series.dtype.is_float() else False)
-    require_complete(int(is_missing.sum()), n_rows, "groups")
-    return np.unique(series.to_numpy(), return_inverse=True)[1]
 
 
 def _fold(split: Any, n_rows: int) -> Fold:

@@ -4,10 +4,7 @@ from typing import Any
 
 import polars as pl
 
-try:
-    import altair as alt
-except ImportError as error:
-    raise ImportError("Charts need Altair: install groves with its `plot` extra.") from error
+from groves.report.altair import alt
 
 _SIZE = {"width": 480, "height": 300}
 

@@ -1,0 +1,106 @@
+"""An effect as the arms' outcome models at the target, corrected by their weighted residuals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from groves.causal import selection
+from groves.causal.arms import Arm, Arms
+from groves.causal.conclusion import Estimate
+from groves.causal.least_squares import Basis
+from groves.causal.selection import Positions
+from groves.data.vectors import Floats
+
+_MAX_BENDS, _ROWS_PER_BEND = 2, 30
+# In standard errors of the difference in means.
+_APART = 3.0
+
+
+@dataclass(frozen=True)
+class ArmModel:
+    # For the rows of both arms.
+    predictions: Floats
+    # For its own rows: their noise, and the weights of their outcomes in the arm's estimate.
+    errors: Floats
+    loadings: Floats
+
+
+def refit(
+    arms: Arms, arm: Arm, columns: Floats, weights: Floats, target: Floats, is_selected: bool
+) -> ArmModel:
+    """Least squares on the arm. With it, the loadings balance `columns` exactly."""
+    basis, outcomes = Basis.fit(arm.of(columns), arm.weights), arms.outcomes[arm.rows]
+    everywhere, own = basis.at(columns), weights[arm.rows]
+    imbalances = target @ everywhere - own @ basis.values
+    return ArmModel(
+        everywhere @ basis.coefficients(outcomes),
+        # Selected columns fit some of the noise too, which the larger correction offsets.
+        basis.errors(outcomes, arm.clusters, 1.0 if is_selected else 0.5),
+        own + basis.weights * (basis.values @ imbalances),
+    )
+
+
+def select(arms: Arms, arm: Arm, own: Floats, forced: Positions) -> Positions:
+    """The head of `forced`, and what the lasso adds to it from `own`, the arm's candidates."""
+    spreads, outcomes = (
+        np.sqrt(arms.candidate_moments.variances[arm.index]),
+        arms.outcomes[arm.rows],
+    )
+    return selection.outcome_columns(
+        own, spreads, outcomes, arm.weights, forced[: len(arm.rows) // 3]
+    )
+
+
+def outcome_model(arms: Arms, arm: Arm, own: Floats, weights: Floats, target: Floats) -> ArmModel:
+    """A refit on the columns that predict the outcome.
+
+    A straight line errs most along a column on which the arms lie apart, so the one or two where
+    they lie furthest may bend midway between them.
+    """
+    chosen, moments = select(arms, arm, own, arms.outcome_columns), arms.candidate_moments
+    columns, distances = arms.candidates(chosen), arms.distances[chosen]
+    distances[np.isin(chosen, np.flatnonzero(arms.terms.is_binary))] = 0
+    bent = np.argsort(-distances)[: min(_MAX_BENDS, len(arm.rows) // _ROWS_PER_BEND)]
+    bent = bent[distances[bent] > _APART]
+    bends = np.abs(columns[:, bent] - moments.means[:, chosen[bent]].mean(axis=0))
+    return refit(arms, arm, np.vstack([columns.T, bends.T]).T, weights, target, True)
+
+
+def combine(
+    arms: Arms,
+    estimand: str,
+    weights: Floats,
+    fit: Callable[[Arm], ArmModel],
+    scope: str = "population",
+) -> Estimate:
+    """An arm that is itself the target needs a model only to tell its noise from uneven effects,
+    which the interval for a sample leaves out."""
+    target = arms.target(estimand)
+    modelled = arms.both if scope == "sample" else arms.to_adjust(estimand)
+    models = {arm: fit(arm) for arm in modelled}
+    for arm in set(arms.both) - set(modelled):
+        other = models[modelled[0]].predictions
+        gains = (arms.outcomes - other)[arm.rows]
+        errors = Basis.constant(arm.weights).errors(gains, arm.clusters)
+        models[arm] = ArmModel(other + arm.weights @ gains, errors, arm.weights)
+
+    effects = models[arms.both[1]].predictions - models[arms.both[0]].predictions
+    value = float(target @ effects)
+    influences, loadings = (
+        target * (effects - value) * (scope == "population"),
+        np.empty(len(target)),
+    )
+    for arm in arms.both:
+        model, rows = models[arm], arm.rows
+        value += arm.sign * float(weights[rows] @ (arms.outcomes - model.predictions)[rows])
+        influences[rows] += arm.sign * model.loadings * model.errors
+        loadings[rows] = model.loadings
+    return Estimate(
+        value=value,
+        influences=influences,
+        weights=weights,
+        target=target,
+        loadings=loadings,
+        scope=scope,
+    )

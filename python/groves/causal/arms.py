@@ -1,0 +1,209 @@
+"""A study of two arms, prepared once for every estimator that weights or regresses."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groves import arguments
+from groves.causal import selection
+from groves.causal.copies import refuse_copied_terms
+from groves.causal.diagnostics import Moments
+from groves.causal.folds import MIN_ARM, require_enough
+from groves.causal.inference import Clusters
+from groves.causal.selection import Positions
+from groves.data.study import Study, read_study
+from groves.data.terms import Terms, read_terms
+from groves.data.vectors import Floats, Scaling
+
+# Whether the control arm and the treated arm are among those whose effect is wanted.
+ESTIMANDS = {"att": (False, True), "ate": (True, True), "atc": (True, False)}
+
+
+class UnsuitableError(ValueError):
+    """The data is sound, but this estimator cannot be used on it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    name: str
+    # −1 for the controls and 1 for the treated.
+    sign: int
+    rows: Positions
+    # The sample weights, summing to 1.
+    weights: Floats
+    clusters: Clusters
+
+    @property
+    def index(self) -> int:
+        return int(self.sign > 0)
+
+    def of(self, matrix: Floats) -> Floats:
+        """Its rows of a column-major matrix, in that layout."""
+        return matrix.T.take(self.rows, axis=1).T
+
+
+@dataclass(frozen=True, eq=False)
+class Arms:
+    """`study` has only the rows with weight, which `kept` marks among the user's."""
+
+    study: Study
+    kept: NDArray[np.bool_]
+    terms: Terms
+    # The outcome in standard units, in which no square overflows.
+    outcomes: Floats
+    scaling: Scaling
+    # The sample weights, summing to 1.
+    weights: Floats
+
+    @cached_property
+    def is_treated(self) -> NDArray[np.bool_]:
+        return np.asarray(self.study.treatment.values == 1)
+
+    @cached_property
+    def both(self) -> tuple[Arm, Arm]:
+        def arm(name: str, sign: int) -> Arm:
+            rows, clusters = np.flatnonzero(self.is_treated == (sign > 0)), self.study.clusters
+            weights = self.weights[rows] / self.weights[rows].sum()
+            return Arm(name, sign, rows, weights, None if clusters is None else clusters[rows])
+
+        return arm("control", -1), arm("treated", 1)
+
+    @cached_property
+    def even_weights(self) -> Floats:
+        """The sample weights, summing to 1 in each arm."""
+        weights = np.empty(len(self.weights))
+        for arm in self.both:
+            weights[arm.rows] = arm.weights
+        return weights
+
+    @cached_property
+    def own_terms(self) -> dict[Arm, Floats]:
+        return {arm: arm.of(self.terms.matrix) for arm in self.both}
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of([(own, arm.weights) for arm, own in self.own_terms.items()])
+
+    def target(self, estimand: str) -> Floats:
+        """Each row's share of the group whose effect is wanted."""
+        weights = self.weights * np.where(self.is_treated, *ESTIMANDS[estimand][::-1])
+        return np.asarray(weights / weights.sum())
+
+    def to_adjust(self, estimand: str) -> list[Arm]:
+        """The arms that are not themselves that group."""
+        others = ESTIMANDS[estimand][::-1]
+        return [arm for arm, is_wanted in zip(self.both, others, strict=True) if is_wanted]
+
+    @property
+    def share(self) -> float:
+        """The weight of the treated."""
+        return float(self.weights @ self.is_treated)
+
+    @cached_property
+    def components(self) -> Floats:
+        variance = float(self.moments.total_variances(self.share).mean())
+        return selection.leading_components(self.terms.matrix, self.weights, variance)
+
+    @cached_property
+    def candidate_moments(self) -> Moments:
+        """The candidates are the terms, followed by their leading principal components."""
+        added = Moments.of([(arm.of(self.components), arm.weights) for arm in self.both])
+        variances = np.hstack([self.moments.variances, added.variances])
+        return Moments(np.hstack([self.moments.means, added.means]), variances)
+
+    @property
+    def noise(self) -> float:
+        """The standard error of a standardised difference."""
+        return math.hypot(*(np.linalg.norm(arm.weights) for arm in self.both))
+
+    @cached_property
+    def distances(self) -> Floats:
+        """How many standard errors apart the arms' means are on each candidate."""
+        moments = self.candidate_moments
+        return np.asarray(np.abs(moments.differences / moments.spreads) / self.noise)
+
+    def candidates(self, positions: Positions) -> Floats:
+        n_terms, columns = len(self.terms.names), np.empty((len(positions), len(self.weights))).T
+        is_term = positions < n_terms
+        columns[:, is_term] = self.terms.matrix[:, positions[is_term]]
+        columns[:, ~is_term] = self.components[:, positions[~is_term] - n_terms]
+        return columns
+
+    def own_candidates(self, arm: Arm) -> Floats:
+        return _side_by_side(self.own_terms[arm], arm.of(self.components))
+
+    @cached_property
+    def outcome_columns(self) -> Positions:
+        """The candidates that predict the outcome within arms. Pooling doubles the evidence."""
+        moments, n_terms = self.candidate_moments, len(self.terms.names)
+        centred, first = np.empty((moments.means.shape[1], len(self.weights))).T, 0
+        for arm, means in zip(self.both, moments.means, strict=True):
+            block, first = centred[first : first + len(arm.rows)], first + len(arm.rows)
+            np.subtract(self.own_terms[arm], means[:n_terms], out=block[:, :n_terms])
+            block[:, n_terms:] = arm.of(self.components) - means[n_terms:]
+        outcomes = [
+            self.outcomes[arm.rows] - arm.weights @ self.outcomes[arm.rows] for arm in self.both
+        ]
+        weights = np.concatenate([self.weights[arm.rows] for arm in self.both])
+        spreads = np.sqrt([1 - self.share, self.share] @ moments.variances)
+        return selection.outcome_columns(centred, spreads, np.concatenate(outcomes), weights)
+
+    @cached_property
+    def confounders(self) -> Positions:
+        """The candidates that predict the outcome or the treatment, the strongest first."""
+        treatment = self.study.treatment.values
+        matrix = _side_by_side(self.terms.matrix, self.components)
+        predictors = selection.treatment_columns(matrix, treatment, self.weights)
+        return selection.merge(self.outcome_columns, predictors)
+
+
+def _side_by_side(left: Floats, right: Floats) -> Floats:
+    return np.vstack([left.T, right.T]).T if right.size else left
+
+
+def read_arms(call: Mapping[str, Any]) -> Arms:
+    """`call` holds an estimator's arguments by name."""
+    expands = arguments.flag("expand", call.get("expand", False))
+    names = ("data", "outcome", "treatment", "covariates", "treated", "clusters", "sample_weight")
+    study = read_study(*(call.get(name) for name in names))  # type: ignore[arg-type]
+    if study.treatment.treated is None:
+        raise ValueError(
+            f"The treatment {study.treatment_name!r} has more than two values, and this method "
+            "compares two arms. Keep the rows of two, or use double_ml for a dose."
+        )
+    weights = np.ones(len(study.outcome)) if study.sample_weights is None else study.sample_weights
+    weights = weights / weights.max()
+    # A weight this small changes no sum, and its square would vanish.
+    kept = weights > 1e-100
+    if not kept.all():
+        study, weights = _rows(study, np.flatnonzero(kept)), weights[kept]
+    require_enough(study, MIN_ARM)
+    weights /= weights.sum()
+    terms = read_terms(study.covariates, study.matrix, weights, expands)
+    scaling = Scaling.fit(study.outcome, weights)
+    arms = Arms(study, kept, terms, scaling.apply(study.outcome), scaling, weights)
+    for arm in arms.both:
+        if arm.clusters is not None and arm.clusters.min() == arm.clusters.max():
+            raise ValueError(
+                f"All {arm.name} rows are in one cluster of {call['clusters']!r}, so the effect "
+                "cannot be told from that cluster's own noise."
+            )
+    refuse_copied_terms(study, terms, arms.moments.explained(arms.share))
+    return arms
+
+
+def _rows(study: Study, rows: Positions) -> Study:
+    return replace(
+        study,
+        outcome=study.outcome[rows],
+        treatment=replace(study.treatment, values=study.treatment.values[rows]),
+        covariates=study.covariates.rows(rows),
+        clusters=None if study.clusters is None else study.clusters[rows],
+        sample_weights=None if study.sample_weights is None else study.sample_weights[rows],
+        matrix=None if study.matrix is None else study.matrix[rows],
+    )

@@ -1,0 +1,149 @@
+"""Every estimator of a two-armed effect, on one reading of the data."""
+
+import functools
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from groves import arguments
+from groves.causal import regression, summary
+from groves.causal.arms import ESTIMANDS, Arms, UnsuitableError, read_arms
+from groves.causal.effect import CausalEffect
+from groves.causal.matching import Rule, match_arms
+from groves.causal.propensity import Propensity
+from groves.causal.propensity_models import read_model
+from groves.causal.residual_balance import balance_arms
+from groves.causal.weighting import weight_by_propensity, weight_stably
+from groves.data.treatment import Level
+from groves.progress import Progress
+from groves.text import aligned, html_table
+
+_FIGURES = ("effective_treated", "effective_control", "max_weight", "max_imbalance", "overlap")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """`effects` has each method's result, and `skipped` why any did not suit the data."""
+
+    __module__ = "groves"
+
+    effects: Mapping[str, CausalEffect]
+    skipped: Mapping[str, str]
+
+    def __getitem__(self, method: str) -> CausalEffect:
+        return self.effects[method]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row per method, with its 95% interval and main diagnostics."""
+        rows = [
+            {"method": name, "scope": effect.scope}
+            | effect.table.drop("treatment").row(0, named=True)
+            | {figure: effect.diagnostics.get(figure) for figure in _FIGURES}
+            for name, effect in self.effects.items()
+        ]
+        return pl.DataFrame(rows)
+
+    def plot(self) -> Any:
+        """An Altair forest plot."""
+        from groves.report.causal import forest_chart
+
+        return forest_chart(self.table, self._title())
+
+    def _title(self) -> str:
+        return summary.title(next(iter(self.effects.values())))
+
+    def _lines(self) -> dict[str, str]:
+        cells = [
+            (
+                summary.estimate_text(effect),
+                f"({summary.interval_text(effect)})",
+                f"{effect.estimand.upper()}, {effect.scope}",
+                "poor overlap" if effect.diagnostics.get("overlap") == "poor" else "",
+            )
+            for effect in self.effects.values()
+        ]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        texts = ["  ".join(map(str.rjust, row, widths)).rstrip() for row in cells]
+        skipped = {name: f"skipped: {reason}" for name, reason in self.skipped.items()}
+        return dict(zip(self.effects, texts, strict=True)) | skipped
+
+    def __repr__(self) -> str:
+        return aligned(f"{self._title()}, with 95% intervals", self._lines())
+
+    def _repr_html_(self) -> str:
+        return html_table(f"{self._title()}, with 95% intervals", self._lines())
+
+
+@dataclass
+class _Context:
+    arms: Arms
+    estimand: str
+    folding: tuple[int, int]
+    fit_groves: Callable[[Arms, str], Propensity]
+
+    @functools.cached_property
+    def logistic(self) -> Propensity:
+        return Propensity.fit(self.arms)
+
+
+_METHODS: dict[str, Callable[[_Context], CausalEffect]] = {
+    "difference_in_means": lambda on: regression.compare_means(on.arms, on.estimand),
+    "regression_adjustment": lambda on: regression.regress_on_all(on.arms, on.estimand),
+    "double_selection": lambda on: regression.regress_on_selected(on.arms, on.estimand),
+    "matching": lambda on: match_arms(on.logistic, on.estimand, Rule()),
+    "inverse_weighting": lambda on: weight_by_propensity(on.logistic, on.estimand),
+    "groves_inverse_weighting": lambda on: weight_by_propensity(
+        on.fit_groves(on.arms, on.estimand), on.estimand
+    ),
+    "overlap_weighting": lambda on: weight_by_propensity(on.logistic, "ato"),
+    "stable_weighting": lambda on: weight_stably(on.arms, on.estimand),
+    "published_residual_balance": lambda on: balance_arms(
+        on.arms, on.estimand, scope="sample", folding=on.folding
+    ),
+    "residual_balance": lambda on: balance_arms(on.arms, on.estimand),
+}
+
+
+def compare_estimators(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    covariates: Collection[str] | None = None,
+    estimand: str = "att",
+    methods: Collection[str] | None = None,
+    expand: bool = False,
+    treated: Level | None = None,
+    clusters: str | None = None,
+    sample_weight: str | None = None,
+    random_state: arguments.RandomState = None,
+    n_jobs: int | None = None,
+    progress: Progress = "auto",
+) -> Comparison:
+    """Runs each of `methods`, by default all, with its default settings.
+
+    They are named as in the result's table. The other arguments are those of `residual_balance`.
+    """
+    arguments.choice("estimand", estimand, ESTIMANDS)
+    listed = (
+        _METHODS.keys() if methods is None else [methods] if isinstance(methods, str) else methods
+    )
+    if not arguments.is_list(listed) or not len(listed):
+        raise ValueError(f"methods must list at least one method; got {methods!r}.")
+    names = dict.fromkeys(arguments.choice("Each of methods", name, _METHODS) for name in listed)
+    random_state = arguments.seed(random_state)
+    folding = (random_state, arguments.thread_count(n_jobs))
+    fit_groves = read_model(locals() | {"propensity": "groves"})
+    context = _Context(read_arms(locals()), estimand, folding, fit_groves)
+    effects, skipped = {}, {}
+    for name in names:
+        try:
+            effects[name] = _METHODS[name](context)
+        except UnsuitableError as error:
+            skipped[name] = str(error)
+    if not effects:
+        raise ValueError(" ".join(skipped.values()))
+    return Comparison(effects, skipped)

@@ -1,0 +1,79 @@
+"""Weighted least squares on a few columns, which may be collinear."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from groves.causal.inference import Clusters
+from groves.data.vectors import Floats
+
+# Directions with less than this share of the largest variance count as collinear.
+_COLLINEAR = 1e-11
+# A row that fixes its own fit leaves no residual, and inflating its rounding would invent one.
+_LEAST_FREEDOM = 1e-6
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A constant and combinations of the columns, orthonormal under `weights`, which sum to 1."""
+
+    values: Floats
+    weights: Floats
+    means: Floats
+    rotation: Floats
+
+    @classmethod
+    def fit(cls, columns: Floats, weights: Floats) -> "Basis":
+        weights = weights / weights.sum()
+        means = weights @ columns
+        centred = columns - means
+        rooted = centred * np.sqrt(weights)[:, None]
+        products = rooted.T @ rooted
+        spreads = np.sqrt(products.diagonal())
+        gains = 1 / np.where(spreads > 1e-12 * np.abs(means), spreads, np.inf)
+        variances, directions = np.linalg.eigh(products * gains * gains[:, None])
+        kept = variances > _COLLINEAR * variances.max(initial=0)
+        rotation = gains[:, None] * directions[:, kept] / np.sqrt(variances[kept])
+        return cls(_with_constant(centred @ rotation), weights, means, rotation)
+
+    @classmethod
+    def constant(cls, weights: Floats) -> "Basis":
+        return cls(np.ones((len(weights), 1)), weights / weights.sum(), np.zeros(0), np.eye(0))
+
+    def at(self, columns: Floats) -> Floats:
+        return _with_constant((columns - self.means) @ self.rotation)
+
+    def coefficients(self, outcomes: Floats) -> Floats:
+        return (self.weights * outcomes) @ self.values
+
+    def residuals(self, outcomes: Floats) -> Floats:
+        return outcomes - self.values @ self.coefficients(outcomes)
+
+    def errors(self, outcomes: Floats, clusters: Clusters, power: float = 0.5) -> Floats:
+        """Residuals times (1 − leverage)^−power, since a fit leans towards its own rows.
+
+        A power of ½ makes the variance unbiased for even noise (HC2, or CR2 with clusters), and 1
+        gives the errors of fits that left each row or cluster out.
+        """
+
+        def inflation(leverages: Floats) -> Floats:
+            return np.maximum(1 - leverages, _LEAST_FREEDOM) ** -power
+
+        residuals, roots = self.residuals(outcomes), np.sqrt(self.weights)
+        if clusters is None:
+            return residuals * inflation(self.weights * np.sum(self.values**2, axis=1))
+        order, sizes = np.argsort(clusters, kind="stable"), np.bincount(clusters)
+        sizes = sizes[clusters[order]]
+        for size in np.unique(sizes):
+            rows = order[sizes == size].reshape(-1, size)
+            blocks = self.values[rows]
+            _, singular, axes = np.linalg.svd(blocks * roots[rows, None], full_matrices=False)
+            leverages = np.maximum(singular**2, _LEAST_FREEDOM)
+            pulls = np.einsum("gik,gi->gk", blocks, self.weights[rows] * residuals[rows])
+            pulls = np.einsum("gjk,gk->gj", axes, pulls) * (inflation(leverages) - 1) / leverages
+            residuals[rows] += np.einsum("gik,gk->gi", blocks, np.einsum("gjk,gj->gk", axes, pulls))
+        return residuals
+
+
+def _with_constant(columns: Floats) -> Floats:
+    return np.column_stack([np.ones(len(columns)), columns])

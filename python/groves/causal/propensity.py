@@ -1,0 +1,63 @@
+"""The chance of treatment by logistic regression, and what estimating it does to an influence."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from groves.causal import selection
+from groves.causal.arms import Arms
+from groves.causal.inference import effective_size
+from groves.causal.least_squares import Basis
+from groves.data.vectors import Floats
+
+# With this many rows of the smaller arm for each term, no selection is needed.
+_ROWS_PER_TERM = 10
+# The ridge is a normal prior of this deviation on each coefficient of the orthonormal basis. It
+# keeps the fit finite where the arms are separable, and is negligible elsewhere.
+_PRIOR_SPREAD = 5.0
+
+
+@dataclass(frozen=True)
+class Propensity:
+    arms: Arms
+    design: Floats
+    ridge: float
+    log_odds: Floats
+    # The log-odds of another model, which this one has recalibrated.
+    held_out_scores: Floats | None
+    figures: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, arms: Arms, held_out_scores: Floats | None = None) -> "Propensity":
+        """A lasso's shrinkage would leave the arms unbalanced, so it only chooses the terms."""
+        smaller = min(len(arm.rows) for arm in arms.both)
+        if held_out_scores is not None:
+            columns = arms.candidates(arms.outcome_columns[: smaller // _ROWS_PER_TERM])
+            columns = np.column_stack([held_out_scores, columns])
+        elif len(arms.terms.names) * _ROWS_PER_TERM <= smaller:
+            columns = arms.terms.matrix
+        else:
+            columns = arms.candidates(arms.confounders[: smaller // 4])
+        design, treatment = Basis.fit(columns, arms.weights).values, arms.study.treatment.values
+        ridge = 1 / (_PRIOR_SPREAD**2 * effective_size(arms.weights))
+        problem = selection.linear_problem(design, treatment, arms.weights, True)
+        (fit,) = selection.solve_net(problem, [ridge], 0.0, 1e-10)
+        log_odds = design @ fit.dense(design.shape[1])[:, 0] + fit.intercepts[0]
+        return cls(arms, design, ridge, log_odds, held_out_scores)
+
+    @property
+    def chances(self) -> Floats:
+        return np.asarray(expit(self.log_odds))
+
+    def influences(self, slopes: Floats) -> Floats:
+        """What each row adds to an estimate through the coefficients.
+
+        `slopes` are the estimate's derivatives in each row's log-odds.
+        """
+        weights, chances = self.arms.weights, self.chances
+        hessian = self.design.T @ (self.design * (weights * chances * (1 - chances))[:, None])
+        hessian += self.ridge * np.diag(np.arange(len(hessian)) > 0)
+        direction = np.linalg.solve(hessian, slopes @ self.design)
+        return np.asarray(weights * (self.arms.is_treated - chances) * (self.design @ direction))

@@ -1,0 +1,88 @@
+"""The choice of a propensity model, and the one from Gradient Groves."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from groves import arguments
+from groves.causal.arms import Arms
+from groves.causal.folds import split_rows
+from groves.causal.propensity import Propensity
+from groves.causal.tilting import DEFAULT_CLIP, Tilt
+from groves.data.vectors import Floats
+from groves.progress import Progress, progress_bar
+
+PROPENSITY_MODELS = ("logistic", "groves")
+
+_N_FOLDS = 5
+# Trees per grove and the leaf fraction, from stiff to flexible.
+_SIZES = ((4, 0.5), (8, 0.2), (8, 0.05), (16, 0.02))
+
+
+def read_model(call: Mapping[str, Any]) -> Callable[[Arms, str], Propensity]:
+    """From an estimator's arguments by name, what fits a propensity for arms and an estimand."""
+    name = arguments.choice("propensity", call["propensity"], PROPENSITY_MODELS)
+    seed, n_threads = arguments.seed(call["random_state"]), arguments.thread_count(call["n_jobs"])
+    if name == "logistic":
+        return lambda arms, _: Propensity.fit(arms)
+    return functools.partial(_fit_groves, seed=seed, n_threads=n_threads, progress=call["progress"])
+
+
+def _fit_groves(
+    arms: Arms, estimand: str, *, seed: int, n_threads: int, progress: Progress
+) -> Propensity:
+    """The size whose weights balance best, as boosted propensities are chosen (McCaffrey, Ridgeway
+    and Morral, 2004): the best predictions need not give the best weights."""
+    fits = [Propensity.fit(arms, scores) for scores in _cross_fit(arms, seed, n_threads, progress)]
+    weights = [Tilt.of(arms, fit.log_odds, estimand, DEFAULT_CLIP).weights for fit in fits]
+    distances = mean_distances(arms, weights)
+    best = int(distances.argmin())
+    n_trees, leaf_fraction = _SIZES[best]
+    figures = {
+        "n_trees": n_trees,
+        "leaf_fraction": leaf_fraction,
+        "mean_ks": float(distances[best]),
+    }
+    return replace(fits[best], figures=figures)
+
+
+def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Floats:
+    """Held-out log-odds, a row for each size."""
+    # Imported late, because the other estimators have no need of the trees.
+    from groves.trees.classifier import GradientGrovesClassifier
+
+    matrix, clusters = arms.terms.matrix[:, arms.terms.sources >= 0], arms.study.clusters
+    folds = split_rows(arms.study, _N_FOLDS, arguments.derive_seed(seed, 0))
+    scores = np.empty((len(_SIZES), len(matrix)))
+    with progress_bar(progress, "Propensities", len(folds) * len(_SIZES), "fits") as report:
+        for number, held_out in enumerate(folds):
+            rows = np.delete(np.arange(len(matrix)), held_out)
+            weights = None if arms.study.sample_weights is None else arms.weights[rows]
+            training = (matrix[rows], arms.is_treated[rows], weights)
+            for size, (n_trees, leaf_fraction) in enumerate(_SIZES):
+                model = GradientGrovesClassifier(
+                    n_trees=n_trees,
+                    leaf_fraction=leaf_fraction,
+                    n_bags=8,
+                    shrinkage=8.0,
+                    max_features=None,
+                    random_state=arguments.derive_seed(seed, 1, number),
+                    n_jobs=n_threads,
+                    progress=False,
+                ).fit(*training, groups=None if clusters is None else clusters[rows])
+                scores[size, held_out] = model.decision_function(matrix[held_out])
+                report(number * len(_SIZES) + size + 1)
+    return scores
+
+
+def mean_distances(arms: Arms, weights: Sequence[Floats]) -> Floats:
+    """For each set of weights, the arms' Kolmogorov-Smirnov distance, averaged over the terms."""
+    signed, total = np.array(weights) * np.where(arms.is_treated, 1, -1), np.zeros(len(weights))
+    for column in arms.terms.matrix.T:
+        order = np.argsort(column)
+        ends = np.flatnonzero(np.diff(column[order]))
+        total += np.abs(signed[:, order].cumsum(axis=1)[:, ends]).max(axis=1)
+    return total / len(arms.terms.names)

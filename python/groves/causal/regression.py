@@ -1,0 +1,117 @@
+"""The estimators that only regress: on nothing, on everything, or on the lasso's choice."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+from groves import arguments
+from groves.causal.adjustment import ArmModel, combine, refit, select
+from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError, read_arms
+from groves.causal.conclusion import conclude
+from groves.causal.effect import CausalEffect
+from groves.data.treatment import Level
+
+# With more terms per row than this, least squares mostly fits noise.
+_MAX_TERMS_PER_ROW = 0.8
+
+
+def difference_in_means(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    covariates: Collection[str] | None = None,
+    estimand: str = "att",
+    treated: Level | None = None,
+    clusters: str | None = None,
+    sample_weight: str | None = None,
+) -> CausalEffect:
+    """The treated mean less the control mean, with Welch's standard error.
+
+    It is causal only if the treatment was assigned at random. The covariates and the estimand
+    shape only the diagnostics. The arguments are those of `residual_balance`.
+    """
+    arguments.choice("estimand", estimand, ESTIMANDS)
+    return compare_means(read_arms(locals()), estimand)
+
+
+def regression_adjustment(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    covariates: Collection[str] | None = None,
+    estimand: str = "att",
+    expand: bool = False,
+    treated: Level | None = None,
+    clusters: str | None = None,
+    sample_weight: str | None = None,
+) -> CausalEffect:
+    """Least squares on all covariates in each arm, averaged over the estimand's rows.
+
+    The result's weights are those that the regression implies, and may be negative. The arguments
+    are those of `residual_balance`.
+    """
+    arguments.choice("estimand", estimand, ESTIMANDS)
+    return regress_on_all(read_arms(locals()), estimand)
+
+
+def double_selection(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    covariates: Collection[str] | None = None,
+    estimand: str = "att",
+    expand: bool = False,
+    treated: Level | None = None,
+    clusters: str | None = None,
+    sample_weight: str | None = None,
+) -> CausalEffect:
+    """`regression_adjustment` on what a lasso picks for the outcome or for the treatment.
+
+    After Belloni, Chernozhukov and Hansen (2014). There may be more covariates than rows.
+    """
+    arguments.choice("estimand", estimand, ESTIMANDS)
+    return regress_on_selected(read_arms(locals()), estimand)
+
+
+def compare_means(arms: Arms, estimand: str) -> CausalEffect:
+    weights, target, nothing = arms.even_weights, arms.target(estimand), arms.terms.matrix[:, :0]
+
+    def fit(arm: Arm) -> ArmModel:
+        return refit(arms, arm, nothing, weights, target, False)
+
+    return _regress(arms, "difference_in_means", estimand, fit)
+
+
+def regress_on_all(arms: Arms, estimand: str) -> CausalEffect:
+    matrix, target = arms.terms.matrix, arms.target(estimand)
+
+    def fit(arm: Arm) -> ArmModel:
+        if matrix.shape[1] + 1 > _MAX_TERMS_PER_ROW * len(arm.rows):
+            raise UnsuitableError(
+                f"{len(arm.rows):,} {arm.name} rows are too few for least squares on "
+                f"{matrix.shape[1]:,} terms. Use double_selection or residual_balance."
+            )
+        return refit(arms, arm, matrix, arms.even_weights, target, False)
+
+    return _regress(arms, "regression_adjustment", estimand, fit)
+
+
+def regress_on_selected(arms: Arms, estimand: str) -> CausalEffect:
+    weights, target = arms.even_weights, arms.target(estimand)
+
+    def fit(arm: Arm) -> ArmModel:
+        chosen = select(arms, arm, arms.own_candidates(arm), arms.confounders)
+        return refit(arms, arm, arms.candidates(chosen), weights, target, True)
+
+    return _regress(arms, "double_selection", estimand, fit)
+
+
+def _regress(
+    arms: Arms, method: str, estimand: str, fit: Callable[[Arm], ArmModel]
+) -> CausalEffect:
+    estimate = combine(arms, estimand, arms.even_weights, fit)
+    assert estimate.loadings is not None
+    return conclude(arms, method, estimand, replace(estimate, weights=estimate.loadings))

@@ -1,0 +1,100 @@
+"""Covariates as a dense matrix of centred columns on a common scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groves.data.columns import Columns
+from groves.data.design import Encoding
+from groves.data.vectors import Floats
+
+MAX_CELLS = 500_000_000
+# A range below this share of a column's size is rounding.
+_ROUNDING = 16 * np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Columns of 0 and 1 keep their unit, and the rest have a standard deviation of 1.
+
+    Dividing a rare indicator by its small deviation would let a few rows set the largest
+    imbalance. Constant columns are left out.
+    """
+
+    matrix: Floats
+    names: list[str]
+    # For each column, the position of the covariate that it comes from, or −1 for a product.
+    sources: NDArray[np.intp]
+    is_binary: NDArray[np.bool_]
+
+
+def read_terms(columns: Columns, matrix: Floats | None, weights: Floats, expands: bool) -> Terms:
+    """`matrix` is the columns side by side, if that is at hand. The weights sum to 1."""
+    names, sources = columns.names, np.arange(len(columns.names))
+    # A missing or infinite value carries into its column's mean.
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_clean = matrix is not None and np.isfinite(weights @ matrix).all()
+    if matrix is None or not is_clean:
+        encoding = Encoding.fit(columns, weights)
+        _require_room(columns.n_rows, len(encoding.terms), "Drop or merge rare categories.")
+        encoded = encoding.encode(columns)
+        matrix = encoded if isinstance(encoded, np.ndarray) else encoded.toarray(order="F")
+        names = [name for _, name in encoding.terms]
+        sources = np.array([position for position, _ in encoding.terms], np.intp)
+    terms = _standardise(matrix, names, sources, weights)
+    if not terms.names:
+        raise ValueError("Every covariate is constant, so there is nothing to adjust for.")
+    return _with_products(terms, weights) if expands else terms
+
+
+def mean_squares(matrix: Floats, weights: Floats) -> Floats:
+    """The weights sum to 1."""
+    if weights.min() == weights.max():
+        return np.asarray(np.vecdot(matrix, matrix, axis=0) * weights[0])
+    return np.asarray(np.einsum("ij,ij,i->j", matrix, matrix, weights))
+
+
+def _require_room(n_rows: int, n_terms: int, advice: str) -> None:
+    if n_rows * n_terms > MAX_CELLS:
+        raise ValueError(
+            f"The covariates make {n_terms:,} columns of {n_rows:,} rows, and the limit is "
+            f"{MAX_CELLS:,} cells. {advice}"
+        )
+
+
+def _standardise(
+    matrix: Floats, names: list[str], sources: NDArray[np.intp], weights: Floats
+) -> Terms:
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    sizes = np.maximum(np.abs(low), np.abs(high))
+    kept = np.flatnonzero(high / 2 - low / 2 > _ROUNDING * sizes)
+    if len(kept) < len(names):
+        matrix, low, high, sizes = matrix[:, kept], low[kept], high[kept], sizes[kept]
+    is_binary = (low == 0) & (high == 1)
+    is_binary[is_binary] = [np.isin(matrix[:, j], (0, 1)).all() for j in np.flatnonzero(is_binary)]
+    # A power of two loses no bits, and after it no square overflows.
+    matrix = np.multiply(matrix, np.ldexp(1.0, -np.frexp(sizes)[1].clip(-1000, 1000)), order="F")
+    matrix -= weights @ matrix
+    variances = mean_squares(matrix, weights) / (1 - weights @ weights)
+    matrix *= np.where(is_binary, 2.0, variances**-0.5)
+    return Terms(matrix, [names[j] for j in kept], sources[kept], is_binary)
+
+
+def _with_products(terms: Terms, weights: Floats) -> Terms:
+    """Indicators multiply as 0 and 1, and other columns as distances from their means."""
+    (n_rows, n_terms), names = terms.matrix.shape, terms.names
+    advice = "Use expand=False, or fewer covariates."
+    _require_room(max(n_rows, 500), n_terms * (n_terms + 3) // 2, advice)
+    first, second = np.triu_indices(n_terms)
+    is_new = (terms.sources[first] != terms.sources[second]) | (
+        (first == second) & ~terms.is_binary[first]
+    )
+    pairs = list(zip(first[is_new].tolist(), second[is_new].tolist(), strict=True))
+    matrix = np.empty((n_rows, n_terms + len(pairs)), order="F")
+    matrix[:, :n_terms] = np.where(terms.is_binary, terms.matrix > 0, terms.matrix)
+    for column, (a, b) in enumerate(pairs, n_terms):
+        np.multiply(matrix[:, a], matrix[:, b], out=matrix[:, column])
+    products = [f"{names[a]}²" if a == b else f"{names[a]} × {names[b]}" for a, b in pairs]
+    sources = np.append(terms.sources, np.full(len(pairs), -1))
+    return _standardise(matrix, names + products, sources, weights)

@@ -1,0 +1,121 @@
+"""Charts of balance, of overlap, and of several estimates side by side."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import logit
+
+from groves.report.altair import alt
+
+_WIDTH = 480
+_GREY, _BLUE, _ORANGE = "#9a9a9a", "#1f66a8", "#d9730d"
+# The usual bound on an acceptable standardised difference.
+_ACCEPTABLE = 0.1
+_N_BINS = 40
+
+
+def _inline(rows: list[dict[str, Any]]) -> Any:
+    return alt.Chart(alt.InlineData(values=rows))
+
+
+def _rules(*positions: float) -> Any:
+    rules = _inline([{"at": position} for position in positions])
+    return rules.mark_rule(strokeDash=[4, 4], color=_GREY).encode(x="at:Q")
+
+
+def love_chart(balance: pl.DataFrame, max_terms: int) -> Any:
+    """Shows the terms that are worst before weighting and those that are worst after, in turns."""
+    before, after = (np.abs(balance[name].to_numpy()) for name in ("before", "after"))
+    ranks = np.minimum(np.argsort(np.argsort(-before)), np.argsort(np.argsort(-after)))
+    shown = np.argsort(ranks, kind="stable")[:max_terms]
+    terms = [balance.row(int(row), named=True) for row in shown[np.argsort(-before[shown])]]
+    rows = [
+        {"term": term["term"], "order": order, "stage": stage, "difference": term[stage]}
+        for order, term in enumerate(terms)
+        for stage in ("before", "after")
+    ]
+    stages = ["before", "after"]
+    points = (
+        _inline(rows)
+        .mark_point(filled=True, size=60, opacity=0.9)
+        .encode(
+            alt.X("difference:Q", title="Standardised difference, treated less control"),
+            alt.Y("term:N", sort=alt.EncodingSortField("order", "min"), title=None).axis(grid=True),
+            alt.Color("stage:N", scale=alt.Scale(domain=stages, range=[_GREY, _BLUE]), title=None),
+            alt.Shape("stage:N", scale=alt.Scale(domain=stages, range=["diamond", "circle"])).title(
+                None
+            ),
+            tooltip=["term:N", "stage:N", alt.Tooltip("difference:Q", format=".3f")],
+        )
+    )
+    title = "Balance before and after weighting"
+    if len(terms) < balance.height:
+        title += f": the worst {len(terms)} of {balance.height:,} terms"
+    return alt.layer(points, _rules(-_ACCEPTABLE, _ACCEPTABLE)).properties(
+        title=title, width=_WIDTH
+    )
+
+
+def overlap_chart(predictions: pl.DataFrame) -> Any:
+    kept = predictions["base_weight"].to_numpy() > 0
+    is_treated = predictions["treated"].to_numpy()[kept].astype(bool)
+    if "raw_propensity" in predictions.columns:
+        chances = predictions["raw_propensity"].to_numpy()[kept]
+        scores, label = logit(chances.clip(1e-15, 1 - 1e-15)), "Log-odds of treatment"
+    else:
+        scores, label = predictions["overlap_score"].to_numpy()[kept], "Linear score of treatment"
+    edges, rows = np.histogram_bin_edges(scores.round(9), _N_BINS), []
+    for stage, column in (("Before weighting", "base_weight"), ("After weighting", "weight")):
+        weights = predictions[column].to_numpy()[kept]
+        for arm, own in (("treated", is_treated), ("control", ~is_treated)):
+            shares = np.histogram(scores[own].round(9), edges, weights=weights[own])[0]
+            bins = zip(edges[:-1].tolist(), edges[1:].tolist(), shares.tolist(), strict=True)
+            rows += [
+                {"stage": stage, "arm": arm, "low": low, "high": high, "share": share}
+                for low, high, share in bins
+            ]
+    colours = alt.Scale(domain=["treated", "control"], range=[_ORANGE, _BLUE])
+    return (
+        _inline(rows)
+        .mark_rect(opacity=0.55)
+        .encode(
+            alt.X("low:Q", title=label).axis(grid=False),
+            alt.X2("high:Q"),
+            alt.Y("share:Q", title="Share of the arm").axis(format="%"),
+            alt.Y2Datum(0),
+            alt.Color("arm:N", scale=colours, title=None),
+            alt.Row("stage:N", sort="descending", title=None),
+        )
+        .properties(title="Overlap of the arms", width=_WIDTH, height=150)
+    )
+
+
+def forest_chart(table: pl.DataFrame, title: str) -> Any:
+    """An estimate without overlap has no interval, and says so."""
+    rows = []
+    for order, row in enumerate(table.iter_rows(named=True)):
+        has_interval = np.isfinite(row["std_error"])
+        rows.append(
+            {
+                "method": f"{row['method'].replace('_', ' ')} ({row['estimand'].upper()})",
+                "order": order,
+                "estimate": row["estimate"],
+                "low": row["conf_low" if has_interval else "estimate"],
+                "high": row["conf_high" if has_interval else "estimate"],
+                "note": "" if has_interval else "no overlap",
+            }
+        )
+    methods = alt.Y("method:N", sort=[row["method"] for row in rows], title=None)
+    base = _inline(rows).encode(methods.axis(labelLimit=260))
+    colour = alt.condition(alt.datum.note == "", alt.value(_BLUE), alt.value(_GREY))
+    return alt.layer(
+        base.mark_rule(strokeWidth=2, color=_BLUE).encode(
+            alt.X("low:Q", title="Estimate and 95% interval"), alt.X2("high:Q")
+        ),
+        base.mark_point(filled=True, size=70, opacity=1).encode(
+            x="estimate:Q", color=colour, tooltip=["method:N", "estimate:Q", "low:Q", "high:Q"]
+        ),
+        base.mark_text(align="left", dx=9).encode(x="estimate:Q", text="note:N"),
+        _rules(0.0),
+    ).properties(title=title, width=_WIDTH, height=alt.Step(26))
