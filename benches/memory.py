@@ -11,7 +11,7 @@ from scipy import sparse
 from benches.common import header, row, simulate
 from benches.linear_cases import make
 from benches.scaling import FIXED
-from groves import AdditiveGrovesRegressor, enet_path
+from groves import AdditiveGrovesRegressor, balancing_weights, enet_path
 
 _RESET = Path("/proc/self/clear_refs")
 
@@ -23,6 +23,7 @@ def run(options: Namespace) -> None:
     header("Fit", "Input, MB", "Peak beyond it, MB")
     jobs = [(_groves, dtype) for dtype in ("float64", "float32")]
     jobs += [(_linear, name) for name in ("wide", "tall", "logistic", "sparse")]
+    jobs.append((_balance, "C"))
     for job, variant in jobs:
         # A new process, whose allocator holds no freed memory to reuse.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -43,6 +44,12 @@ def _linear(name: str, n_jobs: int) -> tuple[str, float, float]:
     size = x.data.nbytes + x.indices.nbytes if sparse.issparse(x) else x.nbytes
     growth = _growth(enet_path, x, case.y, l1_ratio=1, eps=case.eps, loss=loss, n_jobs=n_jobs)
     return f"Lasso path, {case.title}", size / 1e6, growth
+
+
+def _balance(order: str, _: int) -> tuple[str, float, float]:
+    x = simulate(1_000_000, 100)[0].astype("float64", order=order)
+    growth = _growth(balancing_weights, x, x[x[:, :10].mean(axis=1) > 0.6].mean(axis=0))
+    return "Balancing weights, 1,000,000 × 100", x.nbytes / 1e6, growth
 
 
 def _growth(fit: Any, *arguments: Any, **options: Any) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from groves import arguments
+from groves.causal import selection
 from groves.causal.arms import Arms
 from groves.causal.folds import split_rows
 from groves.causal.propensity import Propensity
@@ -19,7 +20,9 @@ PROPENSITY_MODELS = ("logistic", "groves")
 
 _N_FOLDS = 5
 # Trees per grove and the leaf fraction, from stiff to flexible.
-_SIZES = ((4, 0.5), (8, 0.2), (8, 0.05), (16, 0.02))
+_SIZES = ((4, 0.5), (8, 0.2), (8, 0.05))
+# Of more terms than this, the trees see those that differ most or that a lasso picks.
+_MAX_TERMS = 24
 
 
 def read_model(call: Mapping[str, Any]) -> Callable[[Arms, str], Propensity]:
@@ -38,7 +41,7 @@ def _fit_groves(
     and Morral, 2004): the best predictions need not give the best weights."""
     fits = [Propensity.fit(arms, scores) for scores in _cross_fit(arms, seed, n_threads, progress)]
     weights = [Tilt.of(arms, fit.log_odds, estimand, DEFAULT_CLIP).weights for fit in fits]
-    distances = mean_distances(arms, weights)
+    distances = ks_distances(arms, weights).mean(axis=0)
     best = int(distances.argmin())
     n_trees, leaf_fraction = _SIZES[best]
     figures = {
@@ -54,7 +57,7 @@ def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Flo
     # Imported late, because the other estimators have no need of the trees.
     from groves.trees.classifier import GradientGrovesClassifier
 
-    matrix, clusters = arms.terms.matrix[:, arms.terms.sources >= 0], arms.study.clusters
+    matrix, clusters = arms.candidates(_columns(arms)), arms.study.clusters
     folds = split_rows(arms.study, _N_FOLDS, arguments.derive_seed(seed, 0))
     scores = np.empty((len(_SIZES), len(matrix)))
     with progress_bar(progress, "Propensities", len(folds) * len(_SIZES), "fits") as report:
@@ -66,7 +69,7 @@ def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Flo
                 model = GradientGrovesClassifier(
                     n_trees=n_trees,
                     leaf_fraction=leaf_fraction,
-                    n_bags=8,
+                    n_bags=4,
                     shrinkage=8.0,
                     max_features=None,
                     random_state=arguments.derive_seed(seed, 1, number),
@@ -78,11 +81,18 @@ def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Flo
     return scores
 
 
-def mean_distances(arms: Arms, weights: Sequence[Floats]) -> Floats:
-    """For each set of weights, the arms' Kolmogorov-Smirnov distance, averaged over the terms."""
-    signed, total = np.array(weights) * np.where(arms.is_treated, 1, -1), np.zeros(len(weights))
+def _columns(arms: Arms) -> selection.Positions:
+    if len(arms.terms.names) <= _MAX_TERMS:
+        return np.arange(len(arms.terms.names))
+    by_distance = np.argsort(-ks_distances(arms, [arms.even_weights])[:, 0])
+    return selection.merge(arms.confounders, by_distance)[:_MAX_TERMS]
+
+
+def ks_distances(arms: Arms, weights: Sequence[Floats]) -> Floats:
+    """The arms' Kolmogorov-Smirnov distance: a row per term, and a column per set of weights."""
+    signed, distances = np.array(weights) * np.where(arms.is_treated, 1, -1), []
     for column in arms.terms.matrix.T:
         order = np.argsort(column)
         ends = np.flatnonzero(np.diff(column[order]))
-        total += np.abs(signed[:, order].cumsum(axis=1)[:, ends]).max(axis=1)
-    return total / len(arms.terms.names)
+        distances.append(np.abs(signed[:, order].cumsum(axis=1)[:, ends]).max(axis=1))
+    return np.array(distances)

@@ -65,7 +65,7 @@ def residual_balance(
     scope : "auto", "population" or "sample"
         Whose effect the interval is for. "auto" is the sample's only in the published version.
     max_weight : float, optional
-        A cap on a row's share of its arm.
+        A cap on a row's share of an arm that is reweighted.
     expand : bool
         Whether to add the squares and products of the covariates.
     treated : optional

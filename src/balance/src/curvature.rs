@@ -21,7 +21,7 @@ pub(crate) struct Curvature<'a> {
     pub columns: Vec<usize>,
     /// Near the columns' means, so that centring the products cancels little.
     origins: Vec<f64>,
-    is_free: Vec<bool>,
+    free: Vec<usize>,
     /// The lower triangle of Σ s·z·zᵀ, and Σ s·z.
     products: Mat<f64>,
     sums: Vec<f64>,
@@ -36,29 +36,22 @@ impl<'a> Curvature<'a> {
             control,
             columns: Vec::new(),
             origins: Vec::new(),
-            is_free: vec![false; base.len()],
+            free: Vec::new(),
             products: Mat::new(),
             sums: Vec::new(),
             buffer: Vec::new(),
         }
     }
 
-    /// Keeps the columns at the positions `kept`, which rise, and appends `joining`.
+    /// Keeps the columns at the positions `kept`, which rise as the `free` rows do, and appends `joining`.
     pub fn update(
         &mut self,
         kept: &[usize],
         joining: &[usize],
-        is_free: Vec<bool>,
+        free: Vec<usize>,
         imbalances: &[f64],
     ) -> Result<(), Cancelled> {
-        let rows_where = |wanted: &dyn Fn(usize) -> bool| -> Vec<usize> {
-            (0..is_free.len()).filter(|&row| wanted(row)).collect()
-        };
-        let free = rows_where(&|row| is_free[row]);
-        let entering = rows_where(&|row| is_free[row] && !self.is_free[row]);
-        let leaving = rows_where(&|row| !is_free[row] && self.is_free[row]);
-        self.is_free = is_free;
-
+        let (entering, leaving) = (difference(&free, &self.free), difference(&self.free, &free));
         let old_columns = kept.iter().map(|&position| self.columns[position]);
         self.columns = old_columns.chain(joining.iter().copied()).collect();
         // Among few rows, starting afresh is as cheap and sheds the rounding of earlier updates.
@@ -75,7 +68,9 @@ impl<'a> Curvature<'a> {
         self.compact(kept, size);
         self.add(&entering, 0..kept.len(), 1.0)?;
         self.add(&leaving, 0..kept.len(), -1.0)?;
-        self.add(&free, kept.len()..size, 1.0)
+        self.add(&free, kept.len()..size, 1.0)?;
+        self.free = free;
+        Ok(())
     }
 
     fn compact(&mut self, kept: &[usize], size: usize) {
@@ -128,19 +123,18 @@ impl<'a> Curvature<'a> {
         Ok(())
     }
 
-    /// Writes the whole centred matrix, by column.
-    pub fn write_hessian(&self, hessian: &mut Vec<f64>) {
+    /// Writes the whole centred matrix by column, times `multiple`.
+    pub fn write_hessian(&self, multiple: f64, hessian: &mut Vec<f64>) {
         const TILE: usize = 16;
         let size = self.columns.len();
-        let free = self.base.iter().zip(&self.is_free).filter(|row| *row.1);
-        let total: f64 = free.map(|row| row.0).sum();
+        let total: f64 = self.free.iter().map(|&row| self.base[row]).sum();
         hessian.resize(size * size, 0.0);
         for (index, output) in hessian.chunks_mut(size.max(1)).enumerate() {
             let mean = self.sums[index] / total.max(f64::MIN_POSITIVE);
             let products = &self.products.col_as_slice(index)[index..];
             let cells = output[index..].iter_mut().zip(products);
             for ((cell, product), sum) in cells.zip(&self.sums[index..]) {
-                *cell = product - mean * sum;
+                *cell = multiple * (product - mean * sum);
             }
             // The margin outweighs rounding, which could make the matrix indefinite.
             output[index] = output[index].max(0.0) + 1e-13 * products[0].abs();
@@ -153,4 +147,14 @@ impl<'a> Curvature<'a> {
             }
         }
     }
+}
+
+/// The rows of one rising list that another lacks.
+fn difference(rows: &[usize], others: &[usize]) -> Vec<usize> {
+    let mut others = others.iter().peekable();
+    let is_new = |row: &&usize| {
+        while others.next_if(|other| other < row).is_some() {}
+        others.peek() != Some(row)
+    };
+    rows.iter().filter(is_new).copied().collect()
 }

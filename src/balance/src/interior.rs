@@ -249,9 +249,9 @@ impl<'a> Interior<'a> {
             .map(|sum| sum / total_span)
             .collect();
         let mut curvature = Curvature::new(deviations, &spans, control);
-        curvature.update(&[], self.columns, vec![true; spans.len()], &means)?;
+        curvature.update(&[], self.columns, (0..spans.len()).collect(), &means)?;
         let mut hessian = Vec::new();
-        curvature.write_hessian(&mut hessian);
+        curvature.write_hessian(1.0, &mut hessian);
 
         let size = self.columns.len();
         let totals: Vec<f64> = (0..size).map(|j| upper[j] + lower[j]).collect();

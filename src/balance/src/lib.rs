@@ -22,6 +22,8 @@ mod penalty;
 mod problem;
 mod simplex;
 mod step;
+#[cfg(test)]
+mod tests;
 
 pub use deviations::Matrix;
 pub use error::Error;

@@ -18,9 +18,12 @@ const FIRST_COLUMNS: usize = 64;
 /// A column without a multiplier stays in the working set above this share of the threshold.
 const NEAR: f64 = 0.7;
 /// The first stage's strength, times the squared spread of the widest column.
-const FIRST_STAGE: f64 = 400.0;
-const STAGE_RATIO: f64 = 10.0;
-const STAGE_GAP: f64 = 0.1;
+const FIRST_STAGE: f64 = 2.0;
+const STAGE_RATIO: f64 = 5.0;
+const STAGE_GAP: f64 = 0.5;
+/// The first steps are rough, and a Hessian from this many rows per column serves them.
+const SAMPLED_STEPS: usize = 4;
+const SAMPLED_ROWS: usize = 32;
 
 pub(crate) fn solve(task: Task) -> Result<Solution, Error> {
     let mut newton = Newton::new(task);
@@ -40,7 +43,9 @@ pub(crate) fn solve(task: Task) -> Result<Solution, Error> {
         }
         // As exact as the step can use: the gap falls with its square, and need not pass the goal.
         let accuracy = 0.1 * gap.max(task.goal / gap).min(1.0);
-        n_short += usize::from(newton.step(stage, accuracy)? < 0.1);
+        n_short += usize::from(
+            newton.step(stage, accuracy, n_steps < SAMPLED_STEPS && gap > STAGE_GAP)? < 0.1,
+        );
         n_steps += 1;
     }
     Ok(Solution {
@@ -82,7 +87,8 @@ impl<'a> Newton<'a> {
     }
 
     /// Drops the columns that are well inside the threshold, and adds the worst beyond it.
-    fn choose_columns(&mut self, penalty: Penalty) -> Result<(), Cancelled> {
+    /// Returns how many free rows each of the Hessian's stands for.
+    fn choose_columns(&mut self, penalty: Penalty, is_rough: bool) -> Result<f64, Cancelled> {
         let threshold = penalty.threshold(norm(&self.multipliers));
         let columns = &self.curvature.columns;
         let is_used = |column: usize| self.multipliers[column] != 0.0;
@@ -97,15 +103,24 @@ impl<'a> Newton<'a> {
             threshold,
             n_used.max(FIRST_COLUMNS),
         );
-        let weights = self.point.weights.iter();
-        let is_free = weights.map(|&weight| self.task.simplex.is_free(weight));
-        (self.curvature).update(&kept, &joining, is_free.collect(), &self.imbalances)
+        let mut free = self.task.simplex.free_rows(&self.point.weights);
+        let wanted = (SAMPLED_ROWS * (kept.len() + joining.len())).max(1024);
+        let stride = if is_rough {
+            (free.len() / wanted).max(1)
+        } else {
+            1
+        };
+        if stride > 1 {
+            free = free.into_iter().step_by(stride).collect();
+        }
+        (self.curvature).update(&kept, &joining, free, &self.imbalances)?;
+        Ok(stride as f64)
     }
 
     /// Returns the share of the Newton step that was taken.
-    fn step(&mut self, penalty: Penalty, accuracy: f64) -> Result<f64, Cancelled> {
-        self.choose_columns(penalty)?;
-        self.curvature.write_hessian(&mut self.hessian);
+    fn step(&mut self, penalty: Penalty, accuracy: f64, is_rough: bool) -> Result<f64, Cancelled> {
+        let multiple = self.choose_columns(penalty, is_rough)?;
+        self.curvature.write_hessian(multiple, &mut self.hessian);
         let columns = &self.curvature.columns;
         let (start, imbalances) = (
             pick(&self.multipliers, columns),

@@ -53,9 +53,9 @@ pub fn dot(column: &[f64], vector: &[f64]) -> f64 {
 pub fn dots(columns: &[&[f64]], vector: &[f64]) -> Vec<f64> {
     let (groups, rest) = columns.as_chunks::<GROUP>();
     let mut products = Vec::with_capacity(columns.len());
-    for &group in groups {
-        products.extend(dispatch!(Level::new(), simd => dot_group(simd, group, vector)));
-    }
+    dispatch!(Level::new(), simd => for &group in groups {
+        products.extend(dot_group(simd, group, vector));
+    });
     products.extend(rest.iter().map(|column| dot(column, vector)));
     products
 }
