@@ -1,4 +1,4 @@
-"""The balancing programme at ζ = 0.5 for PIQP. Its variables are √n·γ, which suits its tolerances."""
+"""The balancing programme at ζ = 0.5 for PIQP, in the variables √n·γ, whose norm is near 1."""
 
 import numpy as np
 import piqp

@@ -126,7 +126,7 @@ def test_expanding_removes_confounding_by_a_product():
 
 
 def test_too_many_products_are_refused_at_once():
-    with pytest.raises(ValueError, match="the limit is .* expand=False"):
+    with pytest.raises(ValueError, match=r"the limit is .* expand=False"):
         estimate(datasets.two_clusters(40, 2000, random_state=0).data, expand=True)
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from groves.causal import selection
 from groves.causal.arms import Arm, Arms
 from groves.causal.conclusion import Estimate
 from groves.causal.least_squares import Basis
-from groves.causal.selection import Positions
 from groves.data.vectors import Floats
 
-_MAX_BENDS, _ROWS_PER_BEND = 2, 30
+_MAX_BENDS = 2
+# A bend needs this many of the arm's rows on each side of it.
+_ROWS_PER_SIDE = 20
 # In standard errors of the difference in means.
 _APART = 3.0
 
@@ -41,29 +41,20 @@ def refit(
     )
 
 
-def select(arms: Arms, arm: Arm, own: Floats, forced: Positions) -> Positions:
-    """The head of `forced`, and what the lasso adds to it from `own`, the arm's candidates."""
-    spreads, outcomes = (
-        np.sqrt(arms.candidate_moments.variances[arm.index]),
-        arms.outcomes[arm.rows],
-    )
-    return selection.outcome_columns(
-        own, spreads, outcomes, arm.weights, forced[: len(arm.rows) // 3]
-    )
-
-
-def outcome_model(arms: Arms, arm: Arm, own: Floats, weights: Floats, target: Floats) -> ArmModel:
+def outcome_model(arms: Arms, arm: Arm, weights: Floats, target: Floats) -> ArmModel:
     """A refit on the columns that predict the outcome.
 
-    A straight line errs most along a column on which the arms lie apart, so the one or two where
+    A straight line errs most along a term on which the arms lie apart, so the one or two where
     they lie furthest may bend midway between them.
     """
-    chosen, moments = select(arms, arm, own, arms.outcome_columns), arms.candidate_moments
+    chosen, moments = arms.own_outcome_columns(arm, arms.outcome_columns), arms.candidate_moments
     columns, distances = arms.candidates(chosen), arms.distances[chosen]
-    distances[np.isin(chosen, np.flatnonzero(arms.terms.is_binary))] = 0
-    bent = np.argsort(-distances)[: min(_MAX_BENDS, len(arm.rows) // _ROWS_PER_BEND)]
-    bent = bent[distances[bent] > _APART]
-    bends = np.abs(columns[:, bent] - moments.means[:, chosen[bent]].mean(axis=0))
+    distances[~np.isin(chosen, np.flatnonzero(~arms.terms.is_binary))] = 0
+    offsets = columns - moments.means[:, chosen].mean(axis=0)
+    n_above = np.count_nonzero(arm.of(offsets) > 0, axis=0)
+    distances[np.minimum(n_above, len(arm.rows) - n_above) < _ROWS_PER_SIDE] = 0
+    bent = np.argsort(-distances)[:_MAX_BENDS]
+    bends = np.abs(offsets[:, bent[distances[bent] > _APART]])
     return refit(arms, arm, np.vstack([columns.T, bends.T]).T, weights, target, True)
 
 

@@ -140,18 +140,26 @@ class Arms:
     @cached_property
     def outcome_columns(self) -> Positions:
         """The candidates that predict the outcome within arms. Pooling doubles the evidence."""
-        moments, n_terms = self.candidate_moments, len(self.terms.names)
-        centred, first = np.empty((moments.means.shape[1], len(self.weights))).T, 0
-        for arm, means in zip(self.both, moments.means, strict=True):
-            block, first = centred[first : first + len(arm.rows)], first + len(arm.rows)
-            np.subtract(self.own_terms[arm], means[:n_terms], out=block[:, :n_terms])
-            block[:, n_terms:] = arm.of(self.components) - means[n_terms:]
-        outcomes = [
-            self.outcomes[arm.rows] - arm.weights @ self.outcomes[arm.rows] for arm in self.both
-        ]
-        weights = np.concatenate([self.weights[arm.rows] for arm in self.both])
-        spreads = np.sqrt([1 - self.share, self.share] @ moments.variances)
-        return selection.outcome_columns(centred, spreads, np.concatenate(outcomes), weights)
+        moments, indices = self.candidate_moments, self.is_treated.astype(np.intp)
+        centred = selection.Wide(
+            lambda chosen: self.candidates(chosen) - moments.means[:, chosen].T[:, indices].T,
+            # Residuals sum to zero in each arm, so these need no centring.
+            lambda vector: np.append(vector @ self.terms.matrix, vector @ self.components),
+            np.sqrt([1 - self.share, self.share] @ moments.variances),
+        )
+        means = np.bincount(indices, self.even_weights * self.outcomes)
+        return selection.outcome_columns(centred, self.outcomes - means[indices], self.weights)
+
+    def own_outcome_columns(self, arm: Arm, forced: Positions) -> Positions:
+        """The head of `forced`, and the candidates that predict more of the outcome in this arm."""
+        terms, components = self.own_terms[arm], arm.of(self.components)
+        own = selection.Wide(
+            lambda chosen: arm.of(self.candidates(chosen)),
+            lambda vector: np.append(vector @ terms, vector @ components),
+            np.sqrt(self.candidate_moments.variances[arm.index]),
+        )
+        outcomes, head = self.outcomes[arm.rows], forced[: len(arm.rows) // 3]
+        return selection.outcome_columns(own, outcomes, arm.weights, head)
 
     @cached_property
     def confounders(self) -> Positions:

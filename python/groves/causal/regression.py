@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from groves import arguments
-from groves.causal.adjustment import ArmModel, combine, refit, select
+from groves.causal.adjustment import ArmModel, combine, refit
 from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError, read_arms
 from groves.causal.conclusion import conclude
 from groves.causal.effect import CausalEffect
@@ -103,7 +103,7 @@ def regress_on_selected(arms: Arms, estimand: str) -> CausalEffect:
     weights, target = arms.even_weights, arms.target(estimand)
 
     def fit(arm: Arm) -> ArmModel:
-        chosen = select(arms, arm, arms.own_candidates(arm), arms.confounders)
+        chosen = arms.own_outcome_columns(arm, arms.confounders)
         return refit(arms, arm, arms.candidates(chosen), weights, target, True)
 
     return _regress(arms, "double_selection", estimand, fit)

@@ -1,6 +1,5 @@
 """Approximate residual balancing (Athey, Imbens and Wager, 2018)."""
 
-import functools
 import math
 from collections.abc import Collection
 from dataclasses import replace
@@ -97,10 +96,9 @@ def balance_arms(
     target, weights, gaps = arms.target(estimand), arms.even_weights.copy(), []
     moments = arms.moments if folding else arms.candidate_moments
     means = np.bincount(arms.is_treated, target) @ moments.means
-    columns_of = functools.cache(arms.own_terms.__getitem__ if folding else arms.own_candidates)
     for arm in arms.to_adjust(estimand):
         solution = Programme(
-            matrix=columns_of(arm),
+            matrix=arms.own_terms[arm] if folding else arms.own_candidates(arm),
             target=means,
             base=arm.weights * len(arm.rows),
             strength=strength,
@@ -110,10 +108,9 @@ def balance_arms(
         gaps.append(solution.gap)
 
     def fit(arm: Arm) -> ArmModel:
-        own = columns_of(arm)
         if folding is None:
-            return outcome_model(arms, arm, own, weights, target)
-        return _elastic_net(arms, arm, own, weights[arm.rows], *folding)
+            return outcome_model(arms, arm, weights, target)
+        return _elastic_net(arms, arm, weights[arm.rows], *folding)
 
     estimate = replace(combine(arms, estimand, weights, fit, scope), figures={"gap": max(gaps)})
     if folding is None:
@@ -125,11 +122,9 @@ def balance_arms(
     )
 
 
-def _elastic_net(
-    arms: Arms, arm: Arm, own: Floats, weights: Floats, seed: int, n_threads: int
-) -> ArmModel:
+def _elastic_net(arms: Arms, arm: Arm, weights: Floats, seed: int, n_threads: int) -> ArmModel:
     """As `cv.glmnet` fits it: a standardised outcome, its grid, ten folds and the one-SE rule."""
-    scaling = Scaling.fit(arms.outcomes[arm.rows], arm.weights)
+    scaling, own = Scaling.fit(arms.outcomes[arm.rows], arm.weights), arms.own_terms[arm]
     outcomes, (n_rows, n_terms) = scaling.apply(arms.outcomes[arm.rows]), own.shape
     problem = selection.linear_problem(own, outcomes, arm.weights, False)
     spreads = np.sqrt(arms.moments.variances[arm.index])

@@ -1,7 +1,8 @@
 """The columns that a model may use, and the lasso's choice among them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ _MAX_COMPONENTS = 32
 # How far above the largest eigenvalue of pure noise a component must stand.
 _ABOVE_NOISE = 1.3
 _MAX_ROUNDS = 8
+_MIN_OFFERED = 64
 # The noise level is settled when a round lowers it by less than this factor.
 _SETTLED = 0.9
 _NEGLIGIBLE = 1e-7
@@ -39,7 +41,8 @@ def leading_components(matrix: Floats, weights: Floats, mean_variance: float) ->
     shape, rough = (n_columns, min(n_columns // 8, _MAX_COMPONENTS)), matrix.astype(np.float32)
     loadings = np.random.default_rng(0).random(shape) - 0.5
     for _ in range(2):
-        basis = Basis.fit((loadings.T.astype(np.float32) @ rough.T).T, weights).values[:, 1:]
+        spanned = (loadings.T.astype(np.float32) @ rough.T).T.astype(np.float64)
+        basis = Basis.fit(spanned, weights).values[:, 1:]
         loadings = ((basis.T * weights).astype(np.float32) @ rough).T.astype(np.float64)
     variances, directions = np.linalg.eigh(loadings.T @ loadings)
     edge = mean_variance * (1 + math.sqrt(n_columns / effective_size(weights))) ** 2
@@ -74,49 +77,54 @@ def solve_net(
     return problem.solve(options, factors, folds, n_threads)[1][0]
 
 
-def _penalty(problem: Problem, noise: float) -> float:
-    """The slope that standardised columns of pure noise rarely pass."""
-    n_columns, n_rows = problem.matrix.shape[1], effective_size(problem.weights)
-    return noise * math.sqrt(2 * math.log(n_columns + 1) / n_rows)
+def _threshold(n_columns: int, weights: Floats) -> float:
+    """The correlation that none of so many columns of pure noise is likely to reach."""
+    return math.sqrt(2 * math.log(n_columns + 1) / effective_size(weights))
 
 
-def _lasso(problem: Problem, noise: float, factors: Floats | None = None) -> Positions:
+def _lasso(problem: Problem, alpha: float, factors: Floats | None = None) -> Positions:
     """The support, strongest first."""
-    (fit,) = solve_net(problem, [_penalty(problem, noise)], 1.0, 1e-6, factors)
+    (fit,) = solve_net(problem, [alpha], 1.0, 1e-6, factors)
     sizes = np.abs(fit.coefficients[0])
     return fit.features[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]].astype(
         np.intp
     )
 
 
+@dataclass(frozen=True)
+class Wide:
+    """A wide matrix that is never formed whole."""
+
+    take: Callable[[Positions], Floats]
+    # Every column's product with a vector of residuals.
+    products: Callable[[Floats], Floats]
+    # The standard deviations.
+    spreads: Floats
+
+
 def outcome_columns(
-    matrix: Floats,
-    spreads: Floats,
-    outcomes: Floats,
-    weights: Floats,
-    forced: Positions = NO_COLUMNS,
+    columns: Wide, outcomes: Floats, weights: Floats, forced: Positions = NO_COLUMNS
 ) -> Positions:
     """The scaled lasso: the penalty follows the noise that a refit on the support leaves.
 
-    It needs no folds, and so no seed. The support never exceeds half the rows. `spreads` are the
-    columns' standard deviations.
+    Each round's lasso is offered the support and the columns closest to the refit's residuals.
+    The support never exceeds half the rows.
     """
-    problem, n_rows = linear_problem(matrix, outcomes, weights, False), len(outcomes)
-    factors = np.ones(matrix.shape[1])
-    factors[forced] = 0
-
-    weights, chosen, earlier_noise = problem.weights, forced, math.inf
-    negligible = _NEGLIGIBLE * np.abs(outcomes).max()
+    n_rows, weights = len(outcomes), weights / weights.sum()
+    chosen, earlier_noise, negligible = forced, math.inf, _NEGLIGIBLE * np.abs(outcomes).max()
+    threshold = _threshold(len(columns.spreads), weights)
     for _ in range(_MAX_ROUNDS):
-        basis = Basis.fit(matrix[:, chosen], weights)
+        basis = Basis.fit(columns.take(chosen), weights)
         residuals = basis.residuals(outcomes)
         noise = math.sqrt(weights @ residuals**2) * n_rows / (n_rows - basis.values.shape[1])
-        slopes = np.abs((weights * residuals) @ matrix)
-        is_done = (slopes <= _penalty(problem, noise) * spreads + negligible).all()
-        if is_done or noise > _SETTLED * earlier_noise:
+        slopes = np.abs(columns.products(weights * residuals)) / (columns.spreads + _NEGLIGIBLE)
+        if slopes.max() <= threshold * noise + negligible or noise > _SETTLED * earlier_noise:
             break
-        support = _lasso(problem, noise, factors)
-        chosen = np.append(forced, support[factors[support] > 0])[: n_rows // 2]
+        offered = np.union1d(chosen, np.argsort(-slopes)[: max(_MIN_OFFERED, n_rows // 6)])
+        problem = linear_problem(columns.take(offered), outcomes, weights, False)
+        factors = 1.0 - np.isin(offered, forced)
+        support = _lasso(problem, threshold * noise, factors)
+        chosen = np.append(forced, offered[support[factors[support] > 0]])[: n_rows // 2]
         earlier_noise = noise
     return chosen
 
@@ -124,7 +132,7 @@ def outcome_columns(
 def treatment_columns(matrix: Floats, is_treated: Floats, weights: Floats) -> Positions:
     problem = linear_problem(matrix, is_treated, weights, True)
     share = problem.weights @ is_treated
-    return _lasso(problem, math.sqrt(share * (1 - share)))
+    return _lasso(problem, _threshold(matrix.shape[1], weights) * math.sqrt(share * (1 - share)))
 
 
 def merge(first: Positions, second: Positions) -> Positions:

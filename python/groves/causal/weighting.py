@@ -133,8 +133,7 @@ def weight_stably(arms: Arms, estimand: str, tolerance: float | None = None) -> 
         gaps.append(solution.gap)
 
     def fit(arm: Arm) -> ArmModel:
-        own = arms.own_candidates(arm)
-        model = outcome_model(arms, arm, own, weights, target)
+        model = outcome_model(arms, arm, weights, target)
         return replace(model, loadings=weights[arm.rows])
 
     corrected = combine(arms, estimand, weights, fit)

@@ -1,7 +1,7 @@
 """Weights on a matrix's rows that bring its column means close to a target."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -134,14 +134,14 @@ def balancing_weights(
         target=np.ascontiguousarray(finite_numbers(wanted, "target", n_columns)),
         base=base[kept] / base[kept].mean(),
         strength=strength,
-        cap=read_cap(max_weight, np.count_nonzero(base)),
+        cap=read_cap(max_weight, int(np.count_nonzero(base))),
     )
     try:
         solution = programme.solve()
     except NotFiniteError:
         raise _unusable_column(programme, names) from None
     base[kept] = solution.weights
-    return BalancingWeights(**vars(solution) | {"weights": base})
+    return replace(solution, weights=base)
 
 
 def _read_matrix(data: Any) -> tuple[Floats, list[str] | None]:

@@ -82,7 +82,7 @@ def _read_wide_frame(
         return None
     types = dict(zip(data.columns, data.dtypes, strict=True))
     names = [name for name in types if name not in roles] if covariates is None else covariates
-    is_plain = all(isinstance(types.get(name), pl.Float64) for name in names)
+    is_plain = set(map(type, map(types.get, names))) == {pl.Float64}
     if len(names) < _MANY_COLUMNS or not is_plain or not types.keys() >= set(roles):
         return None
     matrix = data[names].to_numpy(order="fortran")

@@ -51,7 +51,7 @@ def read_terms(columns: Columns, matrix: Floats | None, weights: Floats, expands
 def mean_squares(matrix: Floats, weights: Floats) -> Floats:
     """The weights sum to 1."""
     if weights.min() == weights.max():
-        return np.asarray(np.vecdot(matrix, matrix, axis=0) * weights[0])
+        return np.asarray(np.vecdot(matrix.T, matrix.T) * weights[0])
     return np.asarray(np.einsum("ij,ij,i->j", matrix, matrix, weights))
 
 
