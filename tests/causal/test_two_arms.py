@@ -106,6 +106,17 @@ def test_no_interval_is_given_without_overlap(linear_study, change, cause):
     assert "no overlap" in found.plot().to_json()
 
 
+def test_overlap_weights_and_a_caliper_need_only_part_of_the_arms_to_meet(linear_study):
+    weight = partial(groves.propensity_weighting, **ROLES, method="overlap")
+    match = partial(groves.propensity_matching, **ROLES, caliper=0.2)
+    partly = linear_study(1000).with_columns(new=ARM * (pl.col("x2") > 0))
+    assert balance(partly).diagnostics["overlap"] == "none"
+    for effect in (weight(partly), match(partly)):
+        assert abs(effect.estimate - 1) < 4 * effect.std_error < 2
+    parted = linear_study(1000).with_columns(treatment=pl.col("x2") + pl.col("x3") > 0)
+    assert weight(parted).diagnostics["overlap"] == "none"
+
+
 def test_overlap_depends_on_the_estimand(lalonde):
     assert balance(lalonde("cps")).diagnostics["overlap"] == "good"
     assert balance(lalonde("cps"), estimand="ate").diagnostics["overlap"] == "none"

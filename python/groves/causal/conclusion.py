@@ -24,6 +24,8 @@ class Estimate:
     weights: Floats
     # Each row's share of the group whose effect this is.
     target: Floats
+    # Whether that group was itself chosen for its overlap.
+    is_trimmed: bool = False
     # As in `infer`.
     loadings: Floats | None
     bias: float = 0.0
@@ -43,7 +45,8 @@ def conclude(arms: Arms, method: str, estimand: str, estimate: Estimate) -> Caus
     balance = diagnostics.balance_table(arms.terms.names, arms.moments, differences)
     scores = [overlap.linear_score(arms)]
     scores += [] if estimate.held_out_scores is None else [estimate.held_out_scores]
-    support = overlap.assess(arms, np.array(scores).T, estimate.target)
+    assess = overlap.assess_trimmed if estimate.is_trimmed else overlap.assess
+    support = assess(arms, np.array(scores).T, estimate.target)
     figures = {
         **diagnostics.arm_sizes(arms.is_treated),
         **diagnostics.weight_figures(weights, arms.is_treated, balance),

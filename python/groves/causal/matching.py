@@ -91,7 +91,7 @@ def match_arms(propensity: Propensity, estimand: str, rule: Rule) -> CausalEffec
     if arms.study.sample_weights is not None:
         raise UnsuitableError("Matching takes no sample weights.")
     is_matched, uses = np.zeros(len(scores), bool), np.zeros(len(scores))
-    donors, n_wanted = arms.to_adjust(estimand), np.count_nonzero(arms.target(estimand))
+    donors, n_wanted = arms.to_adjust(estimand), int(np.count_nonzero(arms.target(estimand)))
     for arm in donors:
         seekers = arms.both[arm.sign < 0].rows
         is_matched[seekers], uses[arm.rows] = _match(arms, scores, seekers, arm, rule)
@@ -121,10 +121,11 @@ def match_arms(propensity: Propensity, estimand: str, rule: Rule) -> CausalEffec
         influences=influences + propensity.influences(slopes),
         weights=weights,
         target=target,
+        is_trimmed=n_matched < n_wanted,
         loadings=weights,
         bias=bias,
         held_out_scores=propensity.held_out_scores,
-        figures={"n_unmatched": int(n_wanted) - n_matched}
+        figures={"n_unmatched": n_wanted - n_matched}
         | propensity_counts(propensity.chances, propensity.chances)
         | propensity.figures,
         columns={"propensity": propensity.chances, "raw_propensity": propensity.chances},

@@ -77,6 +77,12 @@ def assess(arms: Arms, scores: Floats, target: Floats) -> Overlap:
     return Overlap(verdict, min(share, 1.0), term)
 
 
+def assess_trimmed(arms: Arms, scores: Floats, target: Floats) -> Overlap:
+    """For a target that keeps to where the arms meet, which they may do only at a boundary."""
+    whole = assess(arms, scores, arms.even_weights / 2)
+    return whole if whole.share_outside > _SHARES[0] else assess(arms, scores, target)
+
+
 def _shares_outside(
     arms: Arms, arm: Arm, blocks: list[Floats], target: Floats, n_tests: int
 ) -> Floats:

@@ -122,7 +122,7 @@ def outcome_columns(
             break
         offered = np.union1d(chosen, np.argsort(-slopes)[: max(_MIN_OFFERED, n_rows // 6)])
         problem = linear_problem(columns.take(offered), outcomes, weights, False)
-        factors = 1.0 - np.isin(offered, forced)
+        factors = np.where(np.isin(offered, forced), 0.0, 1.0)
         support = _lasso(problem, threshold * noise, factors)
         chosen = np.append(forced, offered[support[factors[support] > 0]])[: n_rows // 2]
         earlier_noise = noise

@@ -99,6 +99,7 @@ def weight_by_propensity(
         influences=influences + propensity.influences(slopes),
         weights=tilt.weights,
         target=tilt.weights / 2 if estimand == "ato" else arms.target(estimand),
+        is_trimmed=estimand == "ato",
         loadings=tilt.weights,
         held_out_scores=propensity.held_out_scores,
         figures=propensity_counts(propensity.chances, tilt.chances) | propensity.figures,

@@ -61,7 +61,7 @@ class Encoding:
         features, fills, incomplete = [], [], []
         for feature, values in zip(schema.features, columns.values, strict=True):
             encoded = _encode(feature, values)
-            is_constant = feature.kind == "numbers" and _is_rounding(feature.encode(values))
+            is_constant = feature.kind == "numbers" and is_rounding(feature.encode(values))
             features.append(Feature(feature.name, "nothing") if is_constant else feature)
             missing = _is_missing(feature, encoded)
             incomplete.append(bool(missing[kept].any()) and feature.kind != "nothing")
@@ -210,7 +210,7 @@ def _is_missing(feature: Feature, encoded: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(encoded == 0 if feature.kind == "categories" else np.isnan(encoded))
 
 
-def _is_rounding(values: NDArray[Any]) -> bool:
+def is_rounding(values: NDArray[Any]) -> bool:
     """Whether single-precision values differ only by rounding, which widening them would hide."""
     if values.dtype != np.float32:
         return False

@@ -1,15 +1,19 @@
 """Covariates as a dense matrix of centred columns on a common scale."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from groves.data.columns import Columns
-from groves.data.design import Encoding
+from groves.data.design import Encoding, is_rounding
+from groves.data.series import Values
 from groves.data.vectors import Floats
 
 MAX_CELLS = 500_000_000
+_PLAIN_TYPES = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8, pl.Boolean}
 # A range below this share of a column's size is rounding.
 _ROUNDING = 16 * np.finfo(np.float64).eps
 
@@ -31,21 +35,44 @@ class Terms:
 
 def read_terms(columns: Columns, matrix: Floats | None, weights: Floats, expands: bool) -> Terms:
     """`matrix` is the columns side by side, if that is at hand. The weights sum to 1."""
+    _require_room(columns.n_rows, len(columns.names), "Use a sample, or fewer covariates.")
     names, sources = columns.names, np.arange(len(columns.names))
     # A missing or infinite value carries into its column's mean.
     with np.errstate(invalid="ignore", over="ignore"):
         is_clean = matrix is not None and np.isfinite(weights @ matrix).all()
     if matrix is None or not is_clean:
-        encoding = Encoding.fit(columns, weights)
-        _require_room(columns.n_rows, len(encoding.terms), "Drop or merge rare categories.")
-        encoded = encoding.encode(columns)
-        matrix = encoded if isinstance(encoded, np.ndarray) else encoded.toarray(order="F")
-        names = [name for _, name in encoding.terms]
-        sources = np.array([position for position, _ in encoding.terms], np.intp)
+        matrix, names, sources = _encode(columns, weights)
     terms = _standardise(matrix, names, sources, weights)
     if not terms.names:
         raise ValueError("Every covariate is constant, so there is nothing to adjust for.")
     return _with_products(terms, weights) if expands else terms
+
+
+def _encode(columns: Columns, weights: Floats) -> tuple[Floats, list[str], NDArray[np.intp]]:
+    """Columns that are finite numbers already are only copied: there may be thousands."""
+    plain = list(map(_plain_numbers, columns.values))
+    others = [position for position, numbers in enumerate(plain) if numbers is None]
+    terms = [(j, columns.names[j]) for j, numbers in enumerate(plain) if numbers is not None]
+    parts = [numbers for numbers in plain if numbers is not None]
+    if others:
+        rest = columns.select([columns.names[position] for position in others])
+        encoding = Encoding.fit(rest, weights)
+        terms += [(others[position], name) for position, name in encoding.terms]
+        _require_room(columns.n_rows, len(terms), "Drop or merge rare categories.")
+        encoded = encoding.encode(rest)
+        parts.extend((encoded if isinstance(encoded, np.ndarray) else encoded.toarray()).T)
+    sources = np.array([position for position, _ in terms], np.intp)
+    order = np.argsort(sources, kind="stable")
+    matrix = np.array([parts[j] for j in order], np.float64).reshape(-1, columns.n_rows).T
+    return matrix, [terms[j][1] for j in order], sources[order]
+
+
+def _plain_numbers(values: Values) -> NDArray[Any] | None:
+    if isinstance(values, pl.Series):
+        if type(values.dtype) not in _PLAIN_TYPES or values.has_nulls():
+            return None
+        values = values.to_numpy()
+    return values if np.isfinite(values).all() and not is_rounding(values) else None
 
 
 def mean_squares(matrix: Floats, weights: Floats) -> Floats:

@@ -15,6 +15,8 @@ use crate::simplex::Simplex;
 const MAX_STEPS: usize = 150;
 /// Rounds of iterative refinement, which undo the factor's damping.
 const REFINEMENTS: usize = 2;
+/// A column's slack below this share of the excess would drown in the rounding of its imbalance.
+const VANISHING: f64 = 1e-6;
 
 /// Grows the working set from `attempt`'s until no other column is worse than its worst.
 pub(crate) fn solve(task: Task, mut attempt: Solution) -> Result<Solution, Cancelled> {
@@ -34,6 +36,10 @@ pub(crate) fn solve(task: Task, mut attempt: Solution) -> Result<Solution, Cance
             return Ok(attempt);
         }
     }
+}
+
+fn differences(upper: &[f64], lower: &[f64]) -> Vec<f64> {
+    upper.iter().zip(lower).map(|(a, b)| a - b).collect()
 }
 
 /// A point, or a step from one.
@@ -184,11 +190,7 @@ impl<'a> Interior<'a> {
             ..
         } = self.task;
         let [upper, lower, ..] = self.groups(&self.point.duals);
-        let own: Vec<f64> = upper
-            .iter()
-            .zip(lower)
-            .map(|(upper, lower)| upper - lower)
-            .collect();
+        let own = differences(upper, lower);
         // Rescaling removes what rounding has left of the constraints.
         let base: Vec<f64> = self
             .point
@@ -306,7 +308,7 @@ impl<'a> Interior<'a> {
         // From complementarity, which stays accurate for the slacks that are vanishing.
         let moved = self.margins(&step, 0.0);
         for k in 0..products.len() {
-            step.slacks[k] = if point.slacks[k] < 1e-6 * point.excess.abs()
+            step.slacks[k] = if point.slacks[k] < VANISHING * point.excess.abs()
                 && k < 2 * self.columns.len()
             {
                 (products[k] / point.slacks[k] - point.duals[k] - step.duals[k]) / system.ratios[k]
@@ -315,6 +317,21 @@ impl<'a> Interior<'a> {
             };
         }
         Ok(step)
+    }
+
+    /// The downhill slope of the Lagrangian in each weight, once the bounds' duals have their lacks.
+    fn forces(&self, spans: &[f64], at: &Iterate, lacks: &[f64]) -> Vec<f64> {
+        let [upper, lower, floors, caps] = self.groups(&at.duals);
+        let [_, _, floor_lacks, cap_lacks] = self.groups(lacks);
+        let mut forces = self.scores(&differences(upper, lower));
+        for (row, force) in forces.iter_mut().enumerate() {
+            let capped = caps.get(row).map_or(0.0, |dual| dual + cap_lacks[row]);
+            let own = at.weights[row] / self.task.simplex.base[row];
+            *force += floors[row] + floor_lacks[row] - capped - own;
+        }
+        // The multiplier of Σγ = 1 is eliminated by centring. It can be huge, so most goes here.
+        let level = dot(spans, &forces) / sum(spans);
+        forces.iter().map(|force| force - level).collect()
     }
 
     /// Restores stationarity at `at`, while each dual moves by its lack less ratio·Δmargin.
@@ -326,21 +343,12 @@ impl<'a> Interior<'a> {
             stiffness,
             ..
         } = system;
-        let (size, base) = (self.columns.len(), self.task.simplex.base);
+        let size = self.columns.len();
         let [upper, lower, floors, caps] = self.groups(&at.duals);
         let [upper_lacks, lower_lacks, floor_lacks, cap_lacks] = self.groups(lacks);
         let [upper_ratios, lower_ratios, floor_ratios, cap_ratios] = self.groups(&system.ratios);
 
-        let multipliers: Vec<f64> = (0..size).map(|j| upper[j] - lower[j]).collect();
-        let mut forces = self.scores(&multipliers);
-        for (row, force) in forces.iter_mut().enumerate() {
-            let capped = caps.get(row).map_or(0.0, |dual| dual + cap_lacks[row]);
-            *force += floors[row] + floor_lacks[row] - capped - at.weights[row] / base[row];
-        }
-        let missing = 1.0 - sum(&at.weights);
-        // The multiplier of Σγ = 1 is eliminated by centring. It can be huge, so most goes first.
-        let level = dot(spans, &forces) / sum(spans);
-        forces.iter_mut().for_each(|force| *force -= level);
+        let (mut forces, missing) = (self.forces(spans, at, lacks), 1.0 - sum(&at.weights));
         let spread = |forces: &[f64]| -> Vec<f64> {
             let level = (dot(spans, forces) - missing) / sum(spans);
             forces

@@ -163,7 +163,7 @@ impl<'a> Newton<'a> {
                 changes.for_each(|(value, change)| *value += length * change);
                 return Ok(length);
             }
-            length *= (fall / bend / 2.0).max(0.2).min(0.6);
+            length *= (fall / bend / 2.0).clamp(0.2, 0.6);
         }
         Ok(0.0)
     }

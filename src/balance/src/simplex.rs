@@ -30,8 +30,9 @@ fn sum_over<const N: usize>(columns: [&[f64]; N], term: impl Fn([f64; N]) -> f64
     let (n_chunks, mut lanes) = (columns[0].len() / 8, [0.0; 8]);
     let heads = columns.map(|column| &column.as_chunks::<8>().0[..n_chunks]);
     dispatch!(Level::new(), _simd => for chunk in 0..n_chunks {
+        let own = heads.map(|head| head[chunk]);
         for (lane, total) in lanes.iter_mut().enumerate() {
-            *total += term(std::array::from_fn(|index| heads[index][chunk][lane]));
+            *total += term(std::array::from_fn(|index| own[index][lane]));
         }
     });
     let rest = (8 * n_chunks..columns[0].len()).map(|row| term(columns.map(|column| column[row])));
