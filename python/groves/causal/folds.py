@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from groves.data.folds import deal_folds
 from groves.data.study import Study
 
 MIN_ARM = 5
@@ -14,14 +15,8 @@ def split_rows(study: Study, n_folds: int, seed: int) -> list[NDArray[np.uint32]
     Clusters are dealt whole, so there are no more folds than clusters.
     """
     require_enough(study, max(MIN_ARM, n_folds))
-    units = np.arange(study.covariates.n_rows) if study.clusters is None else study.clusters
-    units = np.unique(units, return_inverse=True)[1]
-    doses = np.bincount(units, study.treatment.values) / np.bincount(units)
-    shuffled = np.random.default_rng(seed).permutation(len(doses))
-    folds = np.empty(len(doses), np.intp)
-    folds[shuffled[np.argsort(doses[shuffled], kind="stable")]] = np.arange(len(doses)) % n_folds
-    numbers = range(min(n_folds, len(doses)))
-    return [np.flatnonzero(folds[units] == fold).astype(np.uint32) for fold in numbers]
+    n_rows = study.covariates.n_rows
+    return deal_folds(n_rows, n_folds, seed, study.treatment.values, study.clusters)
 
 
 def require_enough(study: Study, minimum: int) -> None:

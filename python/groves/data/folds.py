@@ -1,5 +1,7 @@
 """Deals rows into folds."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +11,7 @@ def deal_folds(
     n_folds: int,
     seed: int,
     strata: NDArray[np.float64] | None = None,
-    groups: NDArray[np.uint32] | None = None,
+    groups: NDArray[np.integer[Any]] | None = None,
 ) -> list[NDArray[np.uint32]]:
     """Each fold's rows, in order. Folds share `strata` evenly, and never split a group.
 

@@ -8,6 +8,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from groves import arguments
 from groves.data.classes import read_groups
+from groves.data.folds import deal_folds
 from groves.linear.engine import Fold
 from groves.linear.problem import Problem
 
@@ -40,13 +41,9 @@ def make_folds(
 
 
 def _shuffled(problem: Problem, seed: int) -> list[Fold]:
-    rows = (
-        np.random.default_rng(seed).permutation(np.flatnonzero(problem.weights)).astype(np.uint32)
-    )
-    if problem.classes is not None:
-        rows = rows[np.argsort(problem.target[rows], kind="stable")]
-    n_folds = min(_DEFAULT_FOLDS, len(rows))
-    return [(None, np.sort(rows[fold::n_folds])) for fold in range(n_folds)]
+    rows = np.flatnonzero(problem.weights).astype(np.uint32)
+    strata = None if problem.classes is None else problem.target[rows]
+    return [(None, rows[fold]) for fold in deal_folds(len(rows), _DEFAULT_FOLDS, seed, strata)]
 
 
 def _fold(split: Any, n_rows: int) -> Fold:
