@@ -1,10 +1,9 @@
 """Chooses a recipe and the bag count from the held-out errors of pilot bags."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import islice
 
 from groves._core import Grove, Problem
 from groves.progress import Report
@@ -75,20 +74,7 @@ class Search:
     def _best(self) -> Cell:
         """Each doubling of the cost has to lower the error by the tolerance."""
         price = 1 + self.space.tolerance
-        errors = self._steadied_errors()
-        return min(errors, key=lambda cell: errors[cell] * price**cell.log2_cost)
-
-    def _steadied_errors(self) -> dict[Cell, float]:
-        """Errors are noisy and rise slowly past the best α, so each is pooled with the next."""
-        errors = {cell: cell.cautious_rmse for cell in self.cells}
-        if self.settings.leaf_fractions is None:
-            paths = defaultdict(list)
-            for cell in self.cells:
-                paths[_path_of(cell.recipe)].append(cell)
-            for path in paths.values():
-                for cell, deeper in pairwise(path):
-                    errors[cell] = errors[deeper] = (cell.cautious_rmse + deeper.cautious_rmse) / 2
-        return errors
+        return min(self.cells, key=lambda cell: cell.cautious_rmse * price**cell.log2_cost)
 
     def _walk(self, recipes: Iterable[Recipe]) -> None:
         """Takes all paths down their layers side by side, each until it stops improving."""

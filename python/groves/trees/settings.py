@@ -44,8 +44,8 @@ class Effort:
         return max(min(by_time, self.max_bytes // grove_bytes) // 4 * 4, MIN_BAGS)
 
     def n_pilots(self, n_rows: int) -> int:
-        """An eighth of the budget for bags, in twos."""
-        return min(max(self.bagged_rows // n_rows // 16 * 2, 2), self.max_pilots)
+        """A sixth of the budget for bags, in twos."""
+        return min(max(self.bagged_rows // n_rows // 12 * 2, 2), self.max_pilots)
 
 
 EFFORTS = {
@@ -63,9 +63,9 @@ EFFORTS = {
     "balanced": Effort(
         tolerance=0.003,
         bagged_rows=500_000,
-        bag_caps=(16, 80),
+        bag_caps=(16, 96),
         max_bytes=6_000_000,
-        max_pilots=20,
+        max_pilots=30,
         held_out_rows=4_000,
         max_trees=64,
         sweeps_per_layer=2,
@@ -76,7 +76,7 @@ EFFORTS = {
         bagged_rows=1_600_000,
         bag_caps=(32, 256),
         max_bytes=50_000_000,
-        max_pilots=40,
+        max_pilots=50,
         held_out_rows=16_000,
         max_trees=128,
         sweeps_per_layer=2,
