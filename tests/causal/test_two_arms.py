@@ -130,6 +130,43 @@ def test_many_columns_of_noise_are_no_lack_of_overlap():
         assert balance(data).diagnostics["overlap"] == "good"
 
 
+@pytest.mark.parametrize(("shift", "verdict"), [(10, "none"), (1, "good")])
+def test_a_code_such_as_999_does_not_hide_that_the_arms_are_apart(linear_study, shift, verdict):
+    coded = pl.when(pl.int_range(1000) % 50 == 0).then(999).otherwise(pl.col("x3") + shift * ARM)
+    figures = balance(linear_study(1000).with_columns(x3=coded)).diagnostics
+    assert figures["overlap"] == verdict
+    assert verdict == "good" or figures["outside_on"] == "x3"
+
+
+@pytest.mark.parametrize(("n_controls", "verdict"), [(1, "none"), (4, "none"), (30, "good")])
+def test_a_few_rows_cannot_stand_for_half_an_arm(linear_study, n_controls, verdict):
+    is_early = (1 - ARM).cum_sum() <= n_controls
+    flag = pl.when("treatment").then(pl.col("x3") > 0).otherwise(is_early)
+    assert balance(linear_study(1000).with_columns(flag=flag)).diagnostics["overlap"] == verdict
+
+
+@pytest.mark.parametrize("n_levels", [60, 300])
+def test_small_levels_lack_overlap_only_if_they_assign_the_treatment(linear_study, n_levels):
+    codes = np.random.default_rng(0).integers(n_levels, size=1000)
+    data = linear_study(1000).with_columns(postcode=codes.astype(str))
+    assert balance(data).diagnostics["overlap"] == "good"
+    effect = balance(data.with_columns(treatment=codes % 2))
+    assert (effect.std_error, effect.diagnostics["outside_on"]) == (np.inf, "postcode")
+
+
+def test_heavy_tails_and_rare_values_are_no_lack_of_overlap():
+    rng = np.random.default_rng(0)
+    for n_rows in [40, 100, 400] * 10:
+        shape = (n_rows, 20)
+        x = np.c_[rng.standard_cauchy(shape), rng.lognormal(0, 2, shape), rng.random(shape) < 0.03]
+        data = pl.DataFrame(x).with_columns(
+            postcode=rng.integers(n_rows // 4, size=n_rows).astype(str),
+            treatment=np.arange(n_rows) < rng.integers(5, n_rows - 4),
+            outcome=rng.normal(size=n_rows),
+        )
+        assert balance(data, estimand="ate").diagnostics["overlap"] == "good"
+
+
 def test_categories_and_gaps_are_adjusted_for():
     rng = np.random.default_rng(0)
     kind, is_hidden = rng.integers(3, size=2000), rng.random(2000) < 0.4

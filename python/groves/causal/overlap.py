@@ -1,16 +1,19 @@
 """Whether the rows whose effect is wanted have counterparts in the other arm.
 
 A row has none if it lies beyond that arm's range, on one term or on a score that combines them.
-With many columns some combination parts any two samples, so the score uses only a few.
+With many columns some combination parts any two samples, so the score uses only a few. Ranges miss
+two cases, which have checks of their own: stray values, and categories of many small levels.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
 
 from groves.causal.arms import Arm, Arms
+from groves.causal.folds import MIN_ARM
 from groves.causal.least_squares import Basis
 from groves.data.vectors import Floats
 
@@ -23,6 +26,12 @@ _POOR_SHARE = 0.05
 _FALSE_ALARM = 0.01
 _MAX_SCORE_TERMS = 100
 _ROWS_PER_SCORE_TERM = 20
+# A value this many standard deviations from its arm's mean may be all that stretches the range.
+_STRAY = 4.5
+# The quantiles between which most of an arm lies.
+_BULK = (0.1, 0.9)
+# The allowance that keeps rounding from parting equal rows.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Overlap:
     # "good", "poor" or "none".
     verdict: str
     share_outside: float
-    # The term on which that is so, or None for the score.
+    # The term or category on which that is so, or None for the score.
     term: str | None
 
 
@@ -56,13 +65,15 @@ def linear_score(arms: Arms) -> Floats:
 
 def assess(arms: Arms, scores: Floats, target: Floats) -> Overlap:
     """`scores` has a column for each score, and `target` is each row's share of the estimand."""
-    n_terms, own_scores = len(arms.terms.names), [arm.of(scores) for arm in arms.both]
-    shares = np.zeros((len(_MARGINS), n_terms + scores.shape[1]))
-    own_terms = list(arms.own_terms.values())
-    for blocks, part in ((own_terms, shares[:, :n_terms]), (own_scores, shares[:, n_terms:])):
-        for arm in arms.both:
-            if target[arm.rows].any():
-                part += _shares_outside(arms, arm, blocks, target, shares.shape[1])
+    categories, n_tests = _categories(arms), len(arms.terms.names) + scores.shape[1]
+    names = [*arms.terms.names, *categories]
+    n_terms, alarm = len(names), math.log(_FALSE_ALARM / n_tests)
+    shares = np.zeros((len(_MARGINS), n_tests + len(categories)))
+    for arm in arms.both:
+        if target[arm.rows].any():
+            side = _Side(arms, arm, target[arm.rows], alarm)
+            parts = side.on_terms(), side.on_levels(categories), side.on_scores(scores)
+            shares += np.hstack(parts)
     severities = (shares / _SHARES[:, None]).max(axis=0)
     is_none = severities.max() > 1
     # A term that accounts for it says more to the reader than the score does.
@@ -73,7 +84,7 @@ def assess(arms: Arms, scores: Floats, target: Floats) -> Overlap:
     )
     share = float(shares[0 if shares[0, worst] > _SHARES[0] else 1 :, worst].max())
     verdict = "none" if is_none else "poor" if is_cause.any() else "good"
-    term = arms.terms.names[worst] if worst < n_terms and share > 0 else None
+    term = names[worst] if worst < n_terms and share > 0 else None
     return Overlap(verdict, min(share, 1.0), term)
 
 
@@ -83,26 +94,102 @@ def assess_trimmed(arms: Arms, scores: Floats, target: Floats) -> Overlap:
     return whole if whole.share_outside > _SHARES[0] else assess(arms, scores, target)
 
 
-def _shares_outside(
-    arms: Arms, arm: Arm, blocks: list[Floats], target: Floats, n_tests: int
-) -> Floats:
-    """A row per margin. Columns on which chance explains the rows outside count as zero."""
-    own, other = blocks[arm.index], blocks[1 - arm.index]
-    # The allowance keeps rounding from parting equal rows.
-    low, high = other.min(axis=0) - 1e-9, other.max(axis=0) + 1e-9
-    outside = ((own < low) | (own > high)).sum(axis=0, dtype=np.int32) / len(own)
-    alarm = math.log(_FALSE_ALARM / n_tests)
-    suspects = np.flatnonzero(_log_chances(outside, len(own), len(other)) < alarm)
-    own, spreads = own[:, suspects], other[:, suspects].std(axis=0)
-    distances = np.maximum(low[suspects] - own, own - high[suspects])
-    shares = np.zeros((len(_MARGINS), len(low)))
-    shares[:, suspects] = [target[arm.rows] @ (distances > margin * spreads) for margin in _MARGINS]
-    if (clusters := arms.study.clusters) is not None:
-        counts = [len(np.unique(clusters[one.rows])) for one in (arm, arms.both[1 - arm.index])]
-        # Where whole clusters are assigned, a few of them lie outside by chance.
-        if sum(counts) == len(np.unique(clusters)):
-            shares[1:] *= _log_chances(outside, *counts) < alarm
-    return shares
+def _categories(arms: Arms) -> dict[str, slice]:
+    """The terms of each covariate that has several levels."""
+    sources = arms.terms.sources
+    counts = np.bincount(sources[sources >= 0])
+    ends, names = counts.cumsum(), arms.study.covariates.names
+    return {names[j]: slice(ends[j] - counts[j], ends[j]) for j in np.flatnonzero(counts > 2)}
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The shares of the target that are in `arm` and have no counterpart in the other.
+
+    They have a row per margin. Columns on which chance explains them count as zero.
+    """
+
+    arms: Arms
+    arm: Arm
+    # For the rows of `arm`.
+    target: Floats
+    # The logarithm of the chance below which a finding counts.
+    alarm: float
+
+    @property
+    def other(self) -> Arm:
+        return self.arms.both[1 - self.arm.index]
+
+    @cached_property
+    def n_units(self) -> tuple[int, int]:
+        """What was assigned to this arm and to the other: whole clusters, or else rows."""
+        if (clusters := self.arms.study.clusters) is not None:
+            own, other = (len(np.unique(clusters[arm.rows])) for arm in (self.arm, self.other))
+            if own + other == len(np.unique(clusters)):
+                return own, other
+        return len(self.arm.rows), len(self.other.rows)
+
+    def on_scores(self, scores: Floats) -> Floats:
+        other = self.other.of(scores)
+        return self._beyond(self.arm.of(scores), other, other.min(axis=0), other.max(axis=0))
+
+    def on_terms(self) -> Floats:
+        own, other = self.arms.own_terms[self.arm], self.arms.own_terms[self.other]
+        low, high, moments = other.min(axis=0), other.max(axis=0), self.arms.moments
+        shares = self._beyond(own, other, low, high)
+        means, variances = moments.means[self.other.index], moments.variances[self.other.index]
+        reaches = np.maximum(high - means, means - low)
+        for term in np.flatnonzero(reaches > _STRAY * np.sqrt(variances) + _ROUNDING):
+            shares[:2, term] = shares[:2, term].clip(self._deserted(own[:, term], other[:, term]))
+        return shares
+
+    def on_levels(self, categories: dict[str, slice]) -> Floats:
+        """The rows whose level the other arm lacks, less those that chance would put there."""
+        shares, (n_own, n_other) = np.zeros((len(_MARGINS), len(categories))), self.n_units
+        units_per_row = (n_own + n_other) / len(self.arms.weights)
+        for position, terms in enumerate(categories.values()):
+            own, other = (self.arms.own_terms[arm][:, terms] > 0 for arm in (self.arm, self.other))
+            sizes = np.maximum((own.sum(axis=0) + other.sum(axis=0)) * units_per_row, 1)
+            is_lone, logs = ~other.any(axis=0), sizes * math.log(n_own / (n_own + n_other))
+            found, rates = sizes @ is_lone, np.geomspace(0.01, 10, 16)[:, None]
+            # Chernoff's bound on the chance of finding so many.
+            cumulants = np.logaddexp(np.log1p(-np.exp(logs)), logs + rates * sizes)
+            if (cumulants.sum(axis=1) - rates[:, 0] * found).min() < self.alarm:
+                excess = 1 - sizes @ np.exp(logs) / found
+                shares[:2, position] = excess * (self.target @ own[:, is_lone].any(axis=1))
+        return shares
+
+    def _beyond(self, own: Floats, other: Floats, low: Floats, high: Floats) -> Floats:
+        low, high = low - _ROUNDING, high + _ROUNDING
+        outside = ((own < low) | (own > high)).sum(axis=0, dtype=np.int32) / len(own)
+        suspects = np.flatnonzero(_log_chances(outside, len(own), len(other)) < self.alarm)
+        own, spreads = own[:, suspects], other[:, suspects].std(axis=0)
+        distances = np.maximum(low[suspects] - own, own - high[suspects])
+        shares = np.zeros((len(_MARGINS), len(low)))
+        shares[:, suspects] = [self.target @ (distances > margin * spreads) for margin in _MARGINS]
+        if self.arms.study.clusters is not None:
+            # Where whole clusters are assigned, a few of them lie outside by chance.
+            shares[1:] *= _log_chances(outside, *self.n_units) < self.alarm
+        return shares
+
+    def _deserted(self, own: Floats, other: Floats) -> float:
+        """The largest stretch of a term that holds too few rows of the other arm to make one.
+
+        It is sought at both ends, and in the bulk of this arm, which strays may lie far beyond.
+        """
+        n_strays = min(MIN_ARM - 1, len(other) // 4)
+        core = np.sort(other)[n_strays:-n_strays]
+        margin = _MARGINS[1] * core.std() + _ROUNDING
+        bulk = np.quantile(own, _BULK, method="inverted_cdf")
+        share, n_all = 0.0, sum(self.n_units)
+        for low, high in (bulk, (-np.inf, core[0] - margin), (core[-1] + margin, np.inf)):
+            inside, met = ((low <= values) & (values <= high) for values in (own, other))
+            n_run, n_met = inside.mean() * self.n_units[0], int(met.sum())
+            # A bound on the chance of such a run in the pooled order, if the arms are alike.
+            places = math.log(n_all) + n_met * math.log1p(n_run)
+            if n_met < MIN_ARM and places + n_run * math.log(self.n_units[0] / n_all) < self.alarm:
+                share = max(share, float(self.target @ inside))
+        return share
 
 
 def _log_chances(shares: Floats, n_own: int, n_other: int) -> Floats:
