@@ -226,3 +226,18 @@ def test_standard_errors_match_the_spread_of_the_estimates(linear_study, n_clust
 def test_bad_arguments_are_named(linear_study, call, options, message):
     with pytest.raises(ValueError, match=message):
         call(linear_study(), **options)
+
+
+def test_an_indicator_that_one_arm_lacks_does_not_loosen_stable_weights(linear_study):
+    data = linear_study(1000)
+    effect = weight(
+        data.with_columns(rare=pl.col("treatment") & (pl.int_range(1000) < 30)), method="stable"
+    )
+    assert effect.weights == pytest.approx(weight(data, method="stable").weights, abs=1e-5)
+    assert effect.diagnostics["least_balanced"] == "rare"
+
+
+def test_an_impossible_tolerance_names_the_term(linear_study):
+    data = linear_study().with_columns(rare=pl.col("treatment") & (pl.int_range(400) < 12))
+    with pytest.raises(ValueError, match="on 'rare'"):
+        weight(data, method="stable", tolerance=0.01)

@@ -118,17 +118,23 @@ def weight_stably(arms: Arms, estimand: str, tolerance: float | None = None) -> 
     # Two arms may each stray half of the tolerance from their common target.
     allowed = math.inf if tolerance is None else tolerance / len(adjusted)
     for arm in adjusted:
+        own, means = arm.of(matrix), target @ matrix
+        if tolerance is None:
+            # No weights move a term that is constant in the arm, such as a level that it lacks.
+            # Its imbalance would become the tolerance of all the others.
+            means = np.where(np.ptp(own, axis=0) == 0, own[0], means)
         solution = Programme(
-            matrix=arm.of(matrix),
-            target=target @ matrix,
+            matrix=own,
+            target=means,
             base=arm.weights * len(arm.rows),
             strength=_AUTOMATIC if tolerance is None else _CONSTRAINT,
             tolerance=0.0 if tolerance is None else allowed,
         ).solve()
         if solution.max_imbalance > allowed + _SLACK:
+            term = arms.terms.names[int(np.abs(solution.multipliers).argmax())]
             raise UnsuitableError(
                 f"No weights of the {arm.name} rows reach tolerance={tolerance:g}; the least "
-                f"possible is about {solution.max_imbalance * len(adjusted):.3g}."
+                f"possible is about {solution.max_imbalance * len(adjusted):.3g}, on {term!r}."
             )
         weights[arm.rows] = solution.weights
         gaps.append(solution.gap)
