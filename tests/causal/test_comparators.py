@@ -241,3 +241,12 @@ def test_an_impossible_tolerance_names_the_term(linear_study):
     data = linear_study().with_columns(rare=pl.col("treatment") & (pl.int_range(400) < 12))
     with pytest.raises(ValueError, match="on 'rare'"):
         weight(data, method="stable", tolerance=0.01)
+
+
+@pytest.mark.parametrize("per_arm", [2, 3])
+def test_uneven_folds_of_clusters_do_not_give_the_treatment_away(linear_study, per_arm):
+    site = pl.int_range(1000) % per_arm + per_arm * pl.col("treatment")
+    data = linear_study(1000).with_columns(site=site)
+    effect = weight(data, propensity="groves", clusters="site", random_state=0)
+    assert effect.diagnostics["overlap"] == "good"
+    assert effect.estimate == pytest.approx(weight(data, clusters="site").estimate, abs=0.1)

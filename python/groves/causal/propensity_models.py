@@ -77,6 +77,10 @@ def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Flo
                     progress=False,
                 ).fit(*training, groups=None if clusters is None else clusters[rows])
                 scores[size, held_out] = model.decision_function(matrix[held_out])
+                if clusters is not None:
+                    # Whole clusters leave the folds uneven, so a model's level would give away
+                    # how many of the treated it was not shown.
+                    scores[size, held_out] -= arms.weights @ model.decision_function(matrix)
                 report(number * len(_SIZES) + size + 1)
     return scores
 
