@@ -28,6 +28,22 @@ def test_the_difference_in_means_is_welchs(linear_study):
     assert effect.estimate / effect.std_error == pytest.approx(welch.statistic)
 
 
+def test_the_difference_in_means_needs_no_covariates(linear_study):
+    data = linear_study()
+    full = groves.difference_in_means(data, **ROLES)
+    for bare in (
+        groves.difference_in_means(data.select("outcome", "treatment"), **ROLES),
+        groves.difference_in_means(data, **ROLES, covariates=[]),
+    ):
+        assert bare.conf_int() == pytest.approx(full.conf_int())
+        assert (bare.covariates, bare.balance.height) == ((), 0)
+        assert "Worst imbalance" not in str(bare)
+        assert "Balance" in bare.plot().to_json()
+        assert "Overlap" in bare.plot_overlap().to_json()
+    with pytest.raises(ValueError, match="no covariates to adjust for"):
+        groves.regression_adjustment(data, **ROLES, covariates=[])
+
+
 def test_with_even_clusters_it_is_welchs_on_their_means(linear_study):
     data = linear_study(200, n_clusters=20)
     _, arms, y = arrays(data.group_by("site").mean().cast({"treatment": pl.Boolean}))

@@ -174,11 +174,12 @@ def _side_by_side(left: Floats, right: Floats) -> Floats:
     return np.vstack([left.T, right.T]).T if right.size else left
 
 
-def read_arms(call: Mapping[str, Any]) -> Arms:
+def read_arms(call: Mapping[str, Any], needs_covariates: bool = True) -> Arms:
     """`call` holds an estimator's arguments by name."""
     expands = arguments.flag("expand", call.get("expand", False))
     names = ("data", "outcome", "treatment", "covariates", "treated", "clusters", "sample_weight")
-    study = read_study(*(call.get(name) for name in names))  # type: ignore[arg-type]
+    given: dict[str, Any] = {name: call.get(name) for name in names}
+    study = read_study(**given, needs_covariates=needs_covariates)
     if study.treatment.treated is None:
         raise ValueError(
             f"The treatment {study.treatment_name!r} has more than two values, and this method "

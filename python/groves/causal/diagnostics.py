@@ -69,11 +69,15 @@ def balance_table(names: list[str], moments: Moments, differences: Floats) -> pl
 def weight_figures(
     weights: Floats, is_treated: NDArray[np.bool_], balance: pl.DataFrame
 ) -> dict[str, Any]:
-    before, after = (np.abs(balance[name].to_numpy()) for name in ("before", "after"))
-    return {
+    figures = {
         "effective_treated": effective_size(weights[is_treated]),
         "effective_control": effective_size(weights[~is_treated]),
         "max_weight": float(np.abs(weights).max()),
+    }
+    if balance.is_empty():
+        return figures
+    before, after = (np.abs(balance[name].to_numpy()) for name in ("before", "after"))
+    return figures | {
         "max_imbalance_before": float(before.max()),
         "max_imbalance": float(after.max()),
         "least_balanced": balance["term"][int(after.argmax())],

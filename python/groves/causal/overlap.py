@@ -48,6 +48,8 @@ def linear_score(arms: Arms) -> Floats:
 
     Where one arm is much narrower, the distance from its mean counts too: it may sit in a gap.
     """
+    if not arms.terms.names:
+        return np.zeros(len(arms.weights))
     smaller, shifts = min(len(arm.rows) for arm in arms.both), arms.distances
     limit = min(max(smaller // _ROWS_PER_SCORE_TERM, 3), _MAX_SCORE_TERMS)
     logs = np.log(arms.moments.variances + 1e-12)

@@ -29,10 +29,11 @@ def difference_in_means(
     """The treated mean less the control mean, with Welch's standard error.
 
     It is causal only if the treatment was assigned at random. The covariates and the estimand
-    shape only the diagnostics. The arguments are those of `residual_balance`.
+    shape only the diagnostics, and there may be no covariates. The arguments are those of
+    `residual_balance`.
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
-    return compare_means(read_arms(locals()), estimand)
+    return compare_means(read_arms(locals(), needs_covariates=False), estimand)
 
 
 def regression_adjustment(

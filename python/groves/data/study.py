@@ -40,6 +40,7 @@ def read_study(
     treated: Level | None = None,
     clusters: str | None = None,
     sample_weight: str | None = None,
+    needs_covariates: bool = True,
 ) -> Study:
     roles = {"outcome": outcome, "treatment": treatment}
     optional = {"clusters": clusters, "sample_weight": sample_weight}
@@ -64,7 +65,7 @@ def read_study(
     arms = read_treatment(columns[treatment], treatment, treated)
     reserved = set(roles.values())
     others = [name for name in columns.names if name not in reserved]
-    if not others:
+    if needs_covariates and not others:
         raise ValueError("There are no covariates to adjust for; give at least one column.")
     codes, weights, n_rows = None, None, columns.n_rows
     if clusters is not None:

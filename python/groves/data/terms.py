@@ -43,7 +43,7 @@ def read_terms(columns: Columns, matrix: Floats | None, weights: Floats, expands
     if matrix is None or not is_clean:
         matrix, names, sources = _encode(columns, weights)
     terms = _standardise(matrix, names, sources, weights)
-    if not terms.names:
+    if columns.names and not terms.names:
         raise ValueError("Every covariate is constant, so there is nothing to adjust for.")
     return _with_products(terms, weights) if expands else terms
 
