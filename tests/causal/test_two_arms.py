@@ -75,6 +75,8 @@ def test_a_method_that_does_not_suit_is_skipped_with_its_reason():
     found = compare(groves.datasets.two_clusters(60, 100, random_state=0).data)
     assert list(found.skipped) == ["regression_adjustment"]
     assert "too few for least squares on 100 terms" in str(found)
+    with pytest.raises(KeyError, match=r"skipped: .* too few"):
+        found["regression_adjustment"]
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,8 @@ class Comparison:
     skipped: Mapping[str, str]
 
     def __getitem__(self, method: str) -> CausalEffect:
+        if method in self.skipped:
+            raise KeyError(f"{method} was skipped: {self.skipped[method]}")
         return self.effects[method]
 
     @property
