@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 from numpy.testing import assert_allclose, assert_array_equal
 
 
@@ -25,3 +26,17 @@ def test_the_spread_is_the_standard_deviation_between_bags(small, train, fresh):
 
 def test_one_bag_has_no_spread(small, train):
     assert_array_equal(small(n_bags=1).fit(*train).predict(train[0], return_std=True)[1], 0)
+
+
+def test_a_few_rows_of_every_type_are_read_like_many(small):
+    row = pl.int_range(200)
+    X = pl.select(
+        single=pl.when(row % 7 > 0).then(row / 3).cast(pl.Float32),
+        large=(row.cast(pl.UInt64) * 2**55),
+        flag=pl.when(row % 5 > 0).then(row % 3 == 0),
+        text=pl.when(row % 11 > 0).then(row % 4).cast(pl.String),
+        kind=(row % 3).cast(pl.String).cast(pl.Enum(["2", "1", "0"])),
+    )
+    model = small().fit(X[:150], np.sin(np.arange(150)))
+    X = X.with_columns(pl.col("text").replace("3", "unseen"))
+    assert_array_equal([model.predict(X[index])[0] for index in range(200)], model.predict(X))

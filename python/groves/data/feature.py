@@ -25,6 +25,12 @@ _EXACT_INTEGERS = 2**53
 # In a column with more levels than this, a level seen once is treated as missing: nothing can be
 # learned of it, and an identifier column would otherwise fill the model with its labels.
 _MANY_LEVELS = 32
+_FEW_ROWS = 64
+_LABELS = (pl.String, pl.Categorical, pl.Enum)
+_PLAIN_NUMBERS = {
+    *(pl.Float32, pl.Float64, pl.Boolean),
+    *(pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,13 @@ class Feature:
 
     def encode(self, values: Values) -> NDArray[Any]:
         """Floats with NaN for missing, or for categories codes from 1 with 0 for missing."""
+        # Each operation of polars costs tens of microseconds, which a few rows do not repay.
+        if isinstance(values, pl.Series) and len(values) <= _FEW_ROWS:
+            dtype = type(values.dtype)
+            if self.kind == "numbers" and dtype in _PLAIN_NUMBERS and not self.origin:
+                return np.array(values.to_list(), np.float32 if dtype is pl.Float32 else float)
+            if self.kind == "categories" and dtype in _LABELS:
+                return np.array([self._codes.get(one, 0) for one in values.to_list()], np.uint16)
         # A column of only missing values has no reliable type: pandas makes it float or object.
         if self.kind == "nothing" or _all_missing(values):
             is_coded = self.kind == "categories"
@@ -63,6 +76,10 @@ class Feature:
         return _floats(values, self.origin)
 
     @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {label: code for code, label in enumerate(self.levels, 1)}
+
+    @cached_property
     def _enum(self) -> pl.Enum:
         return pl.Enum(self.levels)
 
@@ -73,7 +90,7 @@ def kind_of(values: Values, label: str) -> Kind:
     dtype = values.dtype
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         return "numbers"
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if dtype in _LABELS:
         return "categories"
     if isinstance(dtype, pl.Datetime):
         return "dates with a time zone" if dtype.time_zone else "dates"

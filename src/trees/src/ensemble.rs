@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::binning::{Binning, Column};
 use crate::error::{Error, require};
-use crate::route::add_tree;
+use crate::route::{FEW_ROWS, add_to_row, add_tree};
 use crate::table::{Bins, ROW_BLOCK, Table};
 use crate::tree::{Grove, Tree};
 
@@ -178,6 +178,12 @@ fn add_trees(
     sums: &mut [f32],
     control: &Control,
 ) -> Result<(), Cancelled> {
+    if sums.len() < FEW_ROWS {
+        for (row, sum) in sums.iter_mut().enumerate() {
+            add_to_row(trees, bins, row, sum);
+        }
+        return control.check();
+    }
     let level = Level::new();
     for tree in trees {
         control.check()?;

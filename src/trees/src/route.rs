@@ -11,7 +11,7 @@ use crate::tree::{LEAF, Split, Test, Tree};
 
 const VECTORS: usize = ROW_BLOCK / 64;
 /// Below this many rows, sweeping a whole block costs more than walking from the root.
-const FEW_ROWS: usize = 8;
+pub(crate) const FEW_ROWS: usize = 8;
 
 /// Adds `sign` times the tree's prediction for each row of `bins` to `output`.
 pub(crate) fn add_tree(level: Level, tree: &Tree, bins: &Bins, sign: f32, output: &mut [f32]) {
@@ -29,10 +29,6 @@ pub(crate) fn add_leaves(
 ) {
     if tree.splits().is_empty() {
         output.iter_mut().for_each(|sum| *sum += sign * values[0]);
-    } else if output.len() < FEW_ROWS {
-        for (row, sum) in output.iter_mut().enumerate() {
-            *sum += sign * values[leaf_of(tree, bins, row)];
-        }
     } else {
         dispatch!(level, simd => add_blocks(simd, tree, values, bins, sign, output));
     }
@@ -43,6 +39,30 @@ fn follow(split: &Split, bins: &Bins, row: usize) -> u32 {
     split.next[usize::from(split.test.goes_right(bins, split.feature as usize, row))]
 }
 
+/// Adds the predictions of `trees` for one row to `sum`, in order.
+///
+/// Several trees are walked in step, so that their waits for memory overlap.
+pub(crate) fn add_to_row(trees: &[Tree], bins: &Bins, row: usize, sum: &mut f32) {
+    const IN_STEP: usize = 16;
+    for trees in trees.chunks(IN_STEP) {
+        let mut links = [LEAF; IN_STEP];
+        for (link, tree) in links.iter_mut().zip(trees) {
+            *link = if tree.splits().is_empty() { LEAF } else { 0 };
+        }
+        while links.iter().any(|&link| link < LEAF) {
+            for (link, tree) in links.iter_mut().zip(trees) {
+                if let Some(split) = tree.splits().get(*link as usize) {
+                    *link = follow(split, bins, row);
+                }
+            }
+        }
+        for (link, tree) in links.iter().zip(trees) {
+            *sum += tree.values()[(link ^ LEAF) as usize];
+        }
+    }
+}
+
+#[cfg(test)]
 pub(crate) fn leaf_of(tree: &Tree, bins: &Bins, row: usize) -> usize {
     let mut link = if tree.splits().is_empty() { LEAF } else { 0 };
     while link < LEAF {
