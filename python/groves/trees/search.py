@@ -144,7 +144,8 @@ class Search:
 
     def _cell(self, recipe: Recipe, groves: tuple[Grove, ...]) -> Cell:
         effort, given = self.settings.effort, self.settings.n_bags
-        max_bags = given or effort.max_bags(self.space.n_rows, groves[0].n_bytes())
+        # Calibration ignores a given count, so that a warm start equals one fit with more bags.
+        max_bags = effort.max_bags(self.space.n_rows, groves[0].n_bytes())
         losses, calibration = self.examiner.measure(groves, max_bags, self.n_threads)
         error = losses.error()
         n_bags = given or error.bags_needed(effort.tolerance, max_bags)
