@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from groves.causal.inference import effective_size
 from groves.data.terms import mean_squares
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, effective_size
 
 _EXTREME_PROPENSITY = 0.01
 

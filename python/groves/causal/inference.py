@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, effective_size
 
 # A code from 0 for each row, or None for independent rows.
 Clusters: TypeAlias = NDArray[np.intp] | None
@@ -43,8 +43,3 @@ def infer(
         return Inference(estimate, std_error, None)
     variances = by_cluster(np.abs(loadings)) ** 2
     return Inference(estimate, std_error, max(effective_size(variances) - 1, 1.0))
-
-
-def effective_size(weights: Floats) -> float:
-    """The number of equally weighted rows whose mean is as precise."""
-    return float(weights.sum() ** 2 / np.sum(weights**2))

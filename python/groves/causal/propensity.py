@@ -8,9 +8,8 @@ from scipy.special import expit
 
 from groves.causal import selection
 from groves.causal.arms import Arms
-from groves.causal.inference import effective_size
 from groves.causal.least_squares import Basis
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, effective_size
 
 # With this many rows of the smaller arm for each term, no selection is needed.
 _ROWS_PER_TERM = 10

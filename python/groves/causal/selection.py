@@ -8,10 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from groves.causal.inference import effective_size
 from groves.causal.least_squares import Basis
 from groves.data.design import Encoding
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, effective_size
 from groves.linear.engine import Fold, Options, Solutions
 from groves.linear.problem import Problem
 

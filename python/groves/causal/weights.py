@@ -10,10 +10,9 @@ from scipy import sparse
 
 from groves import arguments
 from groves._core import NotFiniteError, balance_weights
-from groves.causal.inference import effective_size
 from groves.data.columns import Columns
 from groves.data.design import read_design
-from groves.data.vectors import Floats, finite_numbers, read_vector, read_weights
+from groves.data.vectors import Floats, effective_size, finite_numbers, read_vector, read_weights
 from groves.text import aligned
 
 GAP = 1e-6

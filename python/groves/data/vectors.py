@@ -96,6 +96,11 @@ def read_weights(data: Any, n_rows: int, label: str = "sample_weight") -> Floats
     return weights
 
 
+def effective_size(weights: Floats) -> float:
+    """The number of equally weighted rows whose mean is as precise."""
+    return float(weights.sum() ** 2 / np.sum(weights**2))
+
+
 @dataclass(frozen=True)
 class Scaling:
     """Maps a variable to mean 0 and variance 1, without overflow at any scale."""

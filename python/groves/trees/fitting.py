@@ -52,7 +52,7 @@ class GrovesEstimator(TreeEstimator):
         if arguments.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__():
             fit = self._trees
             groups = take_groups(read_columns(X), groups)[1] if isinstance(groups, str) else groups
-            columns = fit.schema.match(X, type(self).__name__)
+            columns = self._match(X)
             examples, _ = self._read_examples(
                 columns, fit.classes, y, sample_weight, offset, groups
             )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from groves._core import Grove
 from groves.data.folds import deal_folds
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, effective_size
 from groves.trees.calibration import Calibration, calibrate
 from groves.trees.engine import NO_ROWS, Rows
 from groves.trees.settings import MIN_BAGS, Settings
@@ -96,7 +96,7 @@ class Examiner:
             [np.ones(len(rows.target)) if rows.weights is None else rows.weights for rows in parts]
         )
         self.weights = weights / weights.sum()
-        self.n_effective = min(1 / np.sum(self.weights**2), sum(map(_independent_rows, parts)))
+        self.n_effective = min(effective_size(self.weights), sum(map(_independent_rows, parts)))
 
     def measure(
         self, pilots: Sequence[Grove], n_bags: int, n_threads: int
