@@ -20,6 +20,9 @@ NAMES = (
     "balance",
     "balance_accuracy",
     "comparators",
+    "false_discoveries",
+    "interactions",
+    "discovery_speed",
 )
 
 if __name__ == "__main__":

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from groves.causal.residual_balance import residual_balance
     from groves.causal.weighting import propensity_weighting
     from groves.causal.weights import BalancingWeights, balancing_weights
+    from groves.discovery.effects import FeatureEffect, feature_effect
+    from groves.discovery.elimination import Selection, select_features
+    from groves.discovery.interactions import Interactions, detect_interactions
+    from groves.discovery.pipeline import Discovery, discover
+    from groves.discovery.ranking import Ranking, rank_features
+    from groves.discovery.white_box import WhiteBox, white_box
     from groves.estimator import load
     from groves.linear.estimators import ElasticNet, ElasticNetCV, LogisticNet, LogisticNetCV
     from groves.linear.path import SolutionPath, enet_path
@@ -32,25 +38,37 @@ __all__ = [
     "BalancingWeights",
     "CausalEffect",
     "Comparison",
+    "Discovery",
     "ElasticNet",
     "ElasticNetCV",
+    "FeatureEffect",
     "GradientGrovesClassifier",
+    "Interactions",
     "LogisticNet",
     "LogisticNetCV",
     "ModelFileError",
+    "Ranking",
+    "Selection",
     "SolutionPath",
+    "WhiteBox",
     "balancing_weights",
     "compare_estimators",
     "datasets",
+    "detect_interactions",
     "difference_in_means",
+    "discover",
     "double_ml",
     "double_selection",
     "enet_path",
+    "feature_effect",
     "load",
     "propensity_matching",
     "propensity_weighting",
+    "rank_features",
     "regression_adjustment",
     "residual_balance",
+    "select_features",
+    "white_box",
 ]
 
 # Names are imported on first use, so that `groves --help` does not wait for scikit-learn.
@@ -78,6 +96,18 @@ _MODULES = {
     "propensity_weighting": "causal.weighting",
     "propensity_matching": "causal.matching",
     "enet_path": "linear.path",
+    "Ranking": "discovery.ranking",
+    "rank_features": "discovery.ranking",
+    "Selection": "discovery.elimination",
+    "select_features": "discovery.elimination",
+    "Interactions": "discovery.interactions",
+    "detect_interactions": "discovery.interactions",
+    "FeatureEffect": "discovery.effects",
+    "feature_effect": "discovery.effects",
+    "WhiteBox": "discovery.white_box",
+    "white_box": "discovery.white_box",
+    "Discovery": "discovery.pipeline",
+    "discover": "discovery.pipeline",
     "load": "estimator",
 }
 

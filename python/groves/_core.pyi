@@ -23,6 +23,7 @@ __all__ = [
     "match_pools",
     "predict_groves",
     "predict_linear",
+    "train_groves",
 ]
 
 __version__: str
@@ -44,6 +45,8 @@ class Table:
     @property
     def n_features(self) -> int: ...
     def take(self, rows: NDArray[np.uint32]) -> Table: ...
+    def select(self, features: Sequence[int]) -> Table: ...
+    def shuffle(self, features: Sequence[int], donors: NDArray[np.uint32]) -> Table: ...
 
 @final
 class Grove:
@@ -65,6 +68,9 @@ class Problem:
     def predict_out_of_bag(
         self, tasks: Sequence[tuple[Bag, Grove]], n_threads: int
     ) -> list[tuple[NDArray[np.uint32], NDArray[np.float32]]]: ...
+    def count_splits(
+        self, groves: Sequence[Grove], n_threads: int
+    ) -> list[list[NDArray[np.float64]]]: ...
     def train(
         self, bags: Sequence[Bag], n_threads: int, progress: Callable[[int], None] | None = None
     ) -> list[list[Grove]]: ...
@@ -91,6 +97,11 @@ class Ensemble:
 def predict_groves(
     tasks: Sequence[tuple[Grove, Table]], n_outputs: int, n_threads: int
 ) -> list[NDArray[np.float32]]: ...
+def train_groves(
+    tasks: Sequence[tuple[Problem, Bag]],
+    n_threads: int,
+    progress: Callable[[int], None] | None = None,
+) -> list[list[Grove]]: ...
 
 class NotFiniteError(ValueError): ...
 

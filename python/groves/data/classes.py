@@ -67,7 +67,7 @@ def read_known_classes(
 
 def as_labels(label: object) -> NDArray[Any]:
     """One label, in the form that it would have as a class."""
-    return _distinct(read_vector([label], "A label"), "A label", 1)[0]
+    return class_codes(read_vector([label], "A label"), "A label", 1)[0]
 
 
 def _positions(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
@@ -83,7 +83,7 @@ def _listing(labels: NDArray[Any]) -> str:
 
 
 def read_groups(data: Any, n_rows: int, label: str = "groups") -> NDArray[np.intp]:
-    return _distinct(read_vector(data, label), label, n_rows)[1]
+    return class_codes(read_vector(data, label), label, n_rows)[1]
 
 
 def class_weights(choice: object, classes: NDArray[Any], codes: Floats, weights: Floats) -> Floats:
@@ -138,13 +138,13 @@ def _read_target_labels(data: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[n
     elif is_pandas(data, "Categorical"):
         data = sys.modules["pandas"].Series(data)
     values, label = read_labelled(data)
-    classes, codes = _distinct(values, label, n_rows)
+    classes, codes = class_codes(values, label, n_rows)
     if classes.dtype.kind == "f" and (classes % 1).any():
         raise ValueError(f"Unknown label type: {label} holds continuous values, not classes.")
     return classes, codes, label
 
 
-def _distinct(values: Values, label: str, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def class_codes(values: Values, label: str, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct values in order, and each row's position among them."""
     require_length(values, label, n_rows)
     kind = kind_of(values, label)

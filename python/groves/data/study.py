@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from groves.data.classes import read_groups
-from groves.data.columns import Columns, listing, read_columns, repeats
-from groves.data.schema import require_trainable
+from groves.data.columns import Columns, read_columns
+from groves.data.roles import read_names, read_roles, require_frame
 from groves.data.series import from_polars
 from groves.data.treatment import Level, Treatment, read_treatment
 from groves.data.vectors import Floats, finite_numbers, read_weights
@@ -42,23 +42,16 @@ def read_study(
     sample_weight: str | None = None,
     needs_covariates: bool = True,
 ) -> Study:
-    roles = {"outcome": outcome, "treatment": treatment}
-    optional = {"clusters": clusters, "sample_weight": sample_weight}
-    roles |= {role: name for role, name in optional.items() if name is not None}
-    for role, name in roles.items():
-        if not isinstance(name, str):
-            raise TypeError(f"{role} must be the name of a column; got a {type(name).__name__}.")
-    for name in repeats(roles.values()):
-        first, second, *_ = (role for role in roles if roles[role] == name)
-        raise ValueError(f"Column {name!r} cannot be both the {first} and the {second}.")
-    names = None if covariates is None else _covariate_names(covariates, roles)
+    roles = read_roles(
+        {"outcome": outcome, "treatment": treatment},
+        {"clusters": clusters, "sample_weight": sample_weight},
+    )
+    names = None if covariates is None else read_names(covariates, "covariate", roles)
     columns, matrix = _read_wide_frame(data, list(roles.values()), names) or (
         read_columns(data, None if names is None else [*roles.values(), *names]),
         None,
     )
-    if not columns.named:
-        raise TypeError("data must be a polars or pandas frame, whose columns have names.")
-    require_trainable(columns, "data")
+    require_frame(columns)
     outcomes = finite_numbers(columns[outcome], f"The outcome {outcome!r}", columns.n_rows)
     if outcomes.min() == outcomes.max():
         raise ValueError(f"The outcome {outcome!r} is {outcomes[0]:g} in every row.")
@@ -89,17 +82,3 @@ def _read_wide_frame(
     matrix = data[names].to_numpy(order="fortran")
     values = [*(from_polars(data.get_column(name)) for name in roles), *matrix.T]
     return Columns([*roles, *names], values, data.height, named=True), matrix
-
-
-def _covariate_names(covariates: Collection[str], roles: dict[str, str]) -> list[str]:
-    listed = [covariates] if isinstance(covariates, str) else covariates
-    if not isinstance(listed, Collection) or not all(isinstance(name, str) for name in listed):
-        raise TypeError("covariates must be a list of column names.")
-    # A set's order differs between runs, and the order of columns affects the random draws.
-    names = sorted(listed) if isinstance(listed, set | frozenset) else list(map(str, listed))
-    for role, name in roles.items():
-        if name in names:
-            raise ValueError(f"Column {name!r} is the {role}, so it cannot be a covariate too.")
-    if repeated := repeats(names):
-        raise ValueError(f"covariates names {listing(repeated)} more than once.")
-    return names

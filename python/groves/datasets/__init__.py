@@ -9,11 +9,14 @@ from groves.datasets.high_dimensional import (
     two_stage,
 )
 from groves.datasets.hooker import hooker
+from groves.datasets.interacting import Interacting, interacting
 
 __all__ = [
+    "Interacting",
     "Simulation",
     "confounded",
     "hooker",
+    "interacting",
     "many_clusters",
     "misspecified",
     "two_clusters",

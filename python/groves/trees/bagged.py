@@ -17,6 +17,7 @@ from groves.trees.base import Classes, TreeClassifier, TreeEstimator, bin_exampl
 from groves.trees.calibration import Calibration
 from groves.trees.engine import Bag, Recipe, Rows
 from groves.trees.fitted import FittedTrees
+from groves.trees.importance import importances
 from groves.trees.objective import Objective
 from groves.trees.settings import MAX_BAGS, feature_count
 from groves.trees.training import Run, grow_bags
@@ -70,6 +71,7 @@ class _BaggedTrees(TreeEstimator):
             seed=run.seed,
             surface=[],
             ensemble=Ensemble(rows.table, groves, objective.n_outputs),
+            importances=importances(problem, groves, n_threads),
         )
         if scores_out_of_bag:
             sums = _out_of_bag_sums(problem, rows, recipe, groves, run)

@@ -85,6 +85,13 @@ class TreeEstimator(Estimator):
         return model
 
     @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the corrected multiple counts, as in `rank_features`."""
+        if self._trees.importances is None:
+            raise AttributeError("The model was saved without feature importances; fit it again.")
+        return np.array(self._trees.importances)
+
+    @property
     def n_bags_(self) -> int:
         return len(self._trees.ensemble.bags())
 

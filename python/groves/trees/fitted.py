@@ -29,6 +29,8 @@ class FittedTrees:
     seed: int
     surface: Surface
     ensemble: Ensemble
+    # None in a model that was saved without them.
+    importances: Floats | None
     # Bagged trees only: predictions for the training rows by output, and their score.
     out_of_bag: Floats | None = None
     out_of_bag_score: float | None = None
@@ -68,8 +70,9 @@ class FittedTrees:
 
     def export(self) -> tuple[dict[str, Any], bytes]:
         arrays = {"trees": np.frombuffer(self.ensemble.to_bytes(), np.uint8)}
-        per_row = {} if self.out_of_bag is None else {"out_of_bag": self.out_of_bag}
-        layout, payload = model_file.pack_arrays(arrays | per_row)
+        optional = {"out_of_bag": self.out_of_bag, "importances": self.importances}
+        present = {name: values for name, values in optional.items() if values is not None}
+        layout, payload = model_file.pack_arrays(arrays | present)
         state = {
             "schema": self.schema.to_json(),
             "objective": self.objective.to_json(),
@@ -102,6 +105,7 @@ class FittedTrees:
             seed=state["seed"],
             surface=state["surface"],
             ensemble=Ensemble.from_bytes(arrays["trees"].tobytes(), objective.n_outputs),
+            importances=arrays.get("importances"),
             out_of_bag=arrays.get("out_of_bag"),
             out_of_bag_score=state["out_of_bag_score"],
         )

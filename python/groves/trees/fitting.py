@@ -15,6 +15,7 @@ from groves.progress import Progress
 from groves.trees.base import Classes, TreeEstimator, bin_examples
 from groves.trees.engine import Rows
 from groves.trees.fitted import FittedTrees
+from groves.trees.importance import importances
 from groves.trees.objective import Objective
 from groves.trees.settings import Settings
 from groves.trees.surface import make_surface, surface_table
@@ -78,6 +79,7 @@ class GrovesEstimator(TreeEstimator):
             seed=run.seed,
             surface=make_surface(plan, objective, len(schema.features)),
             ensemble=Ensemble(rows.table, groves, objective.n_outputs),
+            importances=importances(rows.problem((), n_threads), groves, n_threads),
         )
 
     def _bin_eval_set(
@@ -128,4 +130,5 @@ class GrovesEstimator(TreeEstimator):
         problem = rows.problem(fit.forbidden, n_threads)
         run = Run(fit.seed, n_threads, self.progress)
         groves += grow_bags(problem, fit.recipe, range(len(groves), settings.n_bags), run)
-        return replace(fit, ensemble=Ensemble(rows.table, groves, fit.objective.n_outputs))
+        ensemble = Ensemble(rows.table, groves, fit.objective.n_outputs)
+        return replace(fit, ensemble=ensemble, importances=importances(problem, groves, n_threads))

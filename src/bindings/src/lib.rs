@@ -18,7 +18,7 @@ mod _core {
         linear::{NotFiniteError, fit_linear, predict_linear},
         model::{Ensemble, Grove, predict_groves},
         table::Table,
-        training::Problem,
+        training::{Problem, train_groves},
     };
 
     #[pymodule_export]

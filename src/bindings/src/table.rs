@@ -94,4 +94,15 @@ impl Table {
             py.detach(|| self.0.take(rows)).map_err(value_error)?,
         )))
     }
+
+    fn select(&self, py: Python<'_>, features: Vec<usize>) -> PyResult<Self> {
+        let table = py.detach(|| self.0.select(&features));
+        Ok(Self(Arc::new(table.map_err(value_error)?)))
+    }
+
+    /// A copy in which each row has its donor's values of `features`.
+    fn shuffle(&self, features: Vec<usize>, donors: PyReadonlyArray1<'_, u32>) -> PyResult<Self> {
+        let table = self.0.shuffle(&features, donors.as_slice()?);
+        Ok(Self(Arc::new(table.map_err(value_error)?)))
+    }
 }

@@ -11,7 +11,7 @@ use crate::table::Table;
 
 /// Read from the attributes of `groves.trees.engine.Bag`.
 #[derive(FromPyObject)]
-struct BagArgument<'py> {
+pub struct BagArgument<'py> {
     seed: u64,
     index: u64,
     mode: String,
@@ -144,6 +144,21 @@ impl Problem {
             .collect())
     }
 
+    /// For each grove, every feature's plain and corrected multiple count.
+    fn count_splits<'py>(
+        &self,
+        py: Python<'py>,
+        groves: Vec<Grove>,
+        n_threads: usize,
+    ) -> PyResult<Vec<[Vector<'py, f64>; 2]>> {
+        let counts = run(py, n_threads, None, |control| {
+            map_in_order(&groves, |grove| self.0.count_splits(&grove.0, control))
+        })?;
+        Ok((counts.into_iter())
+            .map(|counts| [counts.plain, counts.corrected].map(|values| values.into_pyarray(py)))
+            .collect())
+    }
+
     /// Groves by bag and tree count. `progress` gets the number of layers done.
     #[pyo3(signature = (bags, n_threads, progress=None))]
     fn train(
@@ -153,24 +168,38 @@ impl Problem {
         n_threads: usize,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Vec<Vec<Grove>>> {
-        let bags: Vec<Bag> = bags
-            .into_iter()
-            .map(BagArgument::into_bag)
-            .collect::<PyResult<_>>()?;
-        run(
-            py,
-            n_threads.min(bags.len()),
-            progress.as_ref(),
-            |control| {
-                map_in_order(&bags, |bag| {
-                    Ok::<_, groves_trees::Error>(
-                        bag.train(&self.0, control)?
-                            .into_iter()
-                            .map(Grove)
-                            .collect(),
-                    )
-                })
-            },
-        )
+        let tasks = bags.into_iter().map(|bag| (self, bag));
+        train(py, tasks, n_threads, progress.as_ref())
     }
+}
+
+/// As `Problem.train`, for bags that each have a problem of their own.
+#[pyfunction]
+#[pyo3(signature = (tasks, n_threads, progress=None))]
+pub fn train_groves(
+    py: Python<'_>,
+    tasks: Vec<(Py<Problem>, BagArgument<'_>)>,
+    n_threads: usize,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Vec<Vec<Grove>>> {
+    let (problems, bags): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
+    let tasks = problems.iter().map(Py::get).zip(bags);
+    train(py, tasks, n_threads, progress.as_ref())
+}
+
+fn train<'a, 'py>(
+    py: Python<'py>,
+    tasks: impl Iterator<Item = (&'a Problem, BagArgument<'py>)>,
+    n_threads: usize,
+    progress: Option<&Py<PyAny>>,
+) -> PyResult<Vec<Vec<Grove>>> {
+    let tasks: Vec<(&Problem, Bag)> = tasks
+        .map(|(problem, bag)| Ok((problem, bag.into_bag()?)))
+        .collect::<PyResult<_>>()?;
+    run(py, n_threads.min(tasks.len()), progress, |control| {
+        map_in_order(&tasks, |(problem, bag)| {
+            let groves = bag.train(&problem.0, control)?;
+            Ok::<_, groves_trees::Error>(groves.into_iter().map(Grove).collect())
+        })
+    })
 }

@@ -90,8 +90,8 @@ pub(crate) fn children(tree: &Tree, split: &Split) -> [u32; 2] {
     })
 }
 
-/// How many of the table's rows reach each node.
-pub(crate) fn node_weights(tree: &Tree, table: &Table) -> Vec<f64> {
+/// The slot of each row's leaf.
+pub(crate) fn leaf_slots(tree: &Tree, table: &Table) -> Vec<f32> {
     // A tree whose leaves hold their own slots finds every row's leaf at the speed of prediction.
     let mut numbered = tree.clone();
     for (slot, value) in numbered.values_mut().iter_mut().enumerate() {
@@ -99,8 +99,12 @@ pub(crate) fn node_weights(tree: &Tree, table: &Table) -> Vec<f64> {
     }
     let mut slots = vec![0.0; table.n_rows()];
     add_tree(Level::new(), &numbered, table.bins(), 1.0, &mut slots);
+    slots
+}
 
-    let n_splits = tree.splits().len();
+/// How many of the table's rows reach each node.
+pub(crate) fn node_weights(tree: &Tree, table: &Table) -> Vec<f64> {
+    let (slots, n_splits) = (leaf_slots(tree, table), tree.splits().len());
     let mut weights = vec![0.0_f64; 2 * n_splits + 1];
     let leaves = &mut weights[n_splits..];
     slots.iter().for_each(|&slot| leaves[slot as usize] += 1.0);

@@ -7,6 +7,7 @@ mod accumulate;
 mod backfit;
 mod binning;
 mod categories;
+mod counting;
 mod ensemble;
 mod error;
 mod features;
@@ -37,6 +38,7 @@ mod working;
 
 pub use backfit::Update;
 pub use binning::{Binning, Column, MAX_LEVELS};
+pub use counting::Counts;
 pub use ensemble::{Ensemble, Prediction};
 pub use error::Error;
 pub use flat::{FlatTree, Node};

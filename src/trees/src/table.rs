@@ -187,6 +187,43 @@ impl Table {
             bins,
         })
     }
+
+    /// The table of the given features.
+    pub fn select(&self, features: &[usize]) -> Result<Self, Error> {
+        self.require_features(features)?;
+        let mut table = Self::new(self.n_rows);
+        for &feature in features {
+            table.binnings.push(self.binnings[feature].clone());
+            table.bins.narrow.extend(self.bins.narrow(feature));
+            table.bins.wide.push(self.bins.wide[feature].clone());
+        }
+        Ok(table)
+    }
+
+    /// A copy in which each row has its donor's values of `features`.
+    pub fn shuffle(&self, features: &[usize], donors: &[u32]) -> Result<Self, Error> {
+        self.require_features(features)?;
+        require(
+            donors.len() == self.n_rows && donors.iter().all(|&row| (row as usize) < self.n_rows),
+            "each row needs a donor",
+        )?;
+        let mut table = self.clone();
+        for &feature in features {
+            let narrow = &mut table.bins.narrow[feature * self.bins.stride..];
+            match self.bins.wide(feature) {
+                Some(codes) => gather(codes, donors, &mut table.bins.wide[feature]),
+                None => gather(self.bins.narrow(feature), donors, narrow),
+            }
+        }
+        Ok(table)
+    }
+
+    fn require_features(&self, features: &[usize]) -> Result<(), Error> {
+        require(
+            features.iter().all(|&feature| feature < self.n_features()),
+            "a feature is out of range",
+        )
+    }
 }
 
 fn gather<T: Copy>(source: &[T], rows: &[u32], output: &mut [T]) {

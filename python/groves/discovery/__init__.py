@@ -1,0 +1,1 @@
+"""Which features matter, which interact, and how."""

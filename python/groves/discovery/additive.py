@@ -1,0 +1,165 @@
+"""The smooth additive model that all groves of a comparison start from.
+
+Main effects are most of what trees spend their splits on, and where features are correlated a
+restriction makes even those harder to fit, which would pass for an interaction. Fitting them
+first, exactly, leaves the trees little else than interactions. It keeps every restriction.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from groves.data.vectors import Floats
+from groves.discovery.blas import one_thread
+from groves.discovery.splines import Basis, make_basis
+from groves.discovery.subject import RowNumbers, Subject
+from groves.trees.engine import Rows
+
+_SIZE_RANGE, _TOTAL_SIZE = (8, 32), 800
+_CHUNK_ROWS = 4096
+_SMOOTHING_ROUNDS, _SMOOTHING_RANGE = 8, (1e-4, 1e7)
+_MAX_STEPS, _STEPS_PER_HESSIAN, _MAX_HALVINGS = 24, 4, 20
+# A step that lowers the objective by less than this share is the last.
+_TOLERANCE = 1e-7
+# How far a likelihood's additive score may lie from the baseline.
+_MAX_SCORE = 15.0
+
+
+@dataclass(frozen=True)
+class Additive:
+    """Penalised splines, each feature with its own smoothness."""
+
+    rows: Rows
+    bases: Sequence[Basis]
+    smoothing: Floats
+    # Fitted to all rows: the intercept, and then a block for each feature.
+    coefficients: Sequence[Floats]
+
+    @classmethod
+    def fit(cls, subject: Subject) -> "Additive":
+        features = range(len(subject.names))
+        size = int(np.clip(_TOTAL_SIZE // len(features), *_SIZE_RANGE))
+        bases = [
+            make_basis(subject.encoded(one), subject.is_categorical(one), size) for one in features
+        ]
+        with one_thread():
+            system = _System(subject.rows, bases)
+            smoothing, coefficients = system.choose_smoothing()
+        return cls(subject.rows, bases, smoothing, np.split(coefficients, system.edges[:-1]))
+
+    def select(self, features: Sequence[int]) -> "Additive":
+        blocks = [self.coefficients[0], *(self.coefficients[1 + one] for one in features)]
+        bases = [self.bases[feature] for feature in features]
+        return Additive(self.rows, bases, self.smoothing[list(features)], blocks)
+
+    def offsets(self, folds: Sequence[RowNumbers]) -> list[Floats]:
+        """For each fold, every row's offset plus its score in a model that never saw the fold."""
+        system, results = _System(self.rows, self.bases), []
+        for fold in folds:
+            weights = system.weights.copy()
+            weights[fold] = 0
+            with one_thread():
+                solution = system.solve(weights, self.smoothing, np.concatenate(self.coefficients))
+            results.append(self._with_given_offsets(system.matrix @ solution))
+        return results
+
+    def fitted(self) -> Floats:
+        """As `offsets`, in the model of all rows."""
+        matrix = _System(self.rows, self.bases).matrix
+        return self._with_given_offsets(matrix @ np.concatenate(self.coefficients))
+
+    def _with_given_offsets(self, scores: Floats) -> Floats:
+        if self.rows.objective.loss != "squared":
+            scores = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
+        return scores if self.rows.offsets is None else scores + self.rows.offsets
+
+
+class _System:
+    """Minimises the weighted deviance plus each feature's smoothing times its roughness."""
+
+    def __init__(self, rows: Rows, bases: Sequence[Basis]) -> None:
+        self.objective, self.target, self.bases = rows.objective, rows.target, bases
+        self.starts = rows.scores_without_trees()[0]
+        weights = np.ones(len(rows.target)) if rows.weights is None else rows.weights
+        self.weights = weights / weights.mean()
+        ones = sparse.csr_array(np.ones((len(weights), 1)))
+        self.matrix = sparse.hstack([ones, *(basis.matrix for basis in bases)], "csr")
+        self.edges = np.cumsum([1, *(len(basis.penalty) for basis in bases)])
+
+    def choose_smoothing(self) -> tuple[Floats, Floats]:
+        """Fellner and Schall's updates, which climb the restricted likelihood."""
+        smoothing, solution = np.ones(len(self.bases)), np.zeros(self.edges[-1])
+        blocks = [slice(*ends) for ends in pairwise(self.edges)]
+        for round_ in range(_SMOOTHING_ROUNDS):
+            if round_ == 0 or self.objective.loss != "squared":
+                gram = self._gram(self.weights, solution)
+            penalty = self._penalty(smoothing)
+            factor = linalg.cho_factor(gram + penalty)
+            solution = self._step(self.weights, penalty, factor, solution)[0]
+            inverse = linalg.cho_solve(factor, np.eye(len(gram)))
+            freedom = np.einsum("ij,ji->i", inverse, gram)
+            noise = self._noise(solution, freedom.sum())
+            for position, (block, basis) in enumerate(zip(blocks, self.bases, strict=True)):
+                roughness = solution[block] @ basis.penalty @ solution[block]
+                smoothing[position] = noise * freedom[block].sum() / max(roughness, 1e-30)
+            smoothing = np.clip(smoothing, *_SMOOTHING_RANGE)
+        return smoothing, solution
+
+    def solve(self, weights: Floats, smoothing: Floats, solution: Floats) -> Floats:
+        penalty = self._penalty(smoothing)
+        for step in range(_MAX_STEPS):
+            if step % _STEPS_PER_HESSIAN == 0:
+                factor = linalg.cho_factor(self._gram(weights, solution) + penalty)
+            solution, gain = self._step(weights, penalty, factor, solution)
+            if gain < _TOLERANCE or self.objective.loss == "squared":
+                break
+        return solution
+
+    def _scores(self, solution: Floats) -> Floats:
+        return np.asarray(self.starts + self.matrix @ solution)
+
+    def _penalty(self, smoothing: Floats) -> Floats:
+        blocks = (value * basis.penalty for value, basis in zip(smoothing, self.bases, strict=True))
+        return np.asarray(linalg.block_diag([[_SMOOTHING_RANGE[0]]], *blocks))
+
+    def _gram(self, weights: Floats, solution: Floats) -> Floats:
+        masses = weights * self.objective.curvatures(self.objective.means(self._scores(solution)))
+        gram, used = np.zeros((len(solution), len(solution))), np.flatnonzero(masses)
+        for start in range(0, len(used), _CHUNK_ROWS):
+            rows = used[start : start + _CHUNK_ROWS]
+            chunk = self.matrix[rows].toarray()
+            chunk *= np.sqrt(masses[rows])[:, None]
+            gram += chunk.T @ chunk
+        # Blocks share a constant, which only the penalty settles; rounding must not outweigh it.
+        return gram + np.diag(1e-10 * np.diag(gram))
+
+    def _step(
+        self, weights: Floats, penalty: Floats, factor: Any, solution: Floats
+    ) -> tuple[Floats, float]:
+        """A Newton step, halved until it helps, and the share of the objective that it gains."""
+
+        def objective(point: Floats) -> float:
+            with np.errstate(over="ignore", invalid="ignore"):
+                deviances = self.objective.deviances(self.target[None], self._scores(point)[None])
+                return float(weights @ deviances + point @ penalty @ point)
+
+        pulls = weights * (self.target - self.objective.means(self._scores(solution)))
+        step = linalg.cho_solve(factor, self.matrix.T @ pulls - penalty @ solution)
+        before = objective(solution)
+        for _ in range(_MAX_HALVINGS):
+            if (after := objective(solution + step)) < before:
+                return solution + step, 1 - after / before
+            step /= 2
+        return solution, 0.0
+
+    def _noise(self, solution: Floats, freedom: float) -> float:
+        if self.objective.loss == "logistic":
+            return 1.0
+        means = self.objective.means(self._scores(solution))
+        spread = self.weights @ (self.target - means) ** 2
+        unexplained = max(1 - freedom / len(means), 0.1)
+        return float(spread / (self.weights @ self.objective.curvatures(means)) / unexplained)

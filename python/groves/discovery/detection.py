@@ -1,0 +1,72 @@
+"""Sets up a test of interactions, and runs it."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from groves import arguments
+from groves.discovery.additive import Additive
+from groves.discovery.crossfit import CrossFit, FeatureSet, Rival
+from groves.discovery.hierarchy import Hierarchy
+from groves.discovery.paired import PairedTest
+from groves.discovery.published import PublishedTest
+from groves.discovery.subject import Subject, branch
+from groves.discovery.tuning import choose_recipe
+from groves.trees.engine import Recipe
+from groves.trees.settings import MAX_TREES
+from groves.trees.training import Run
+
+MAX_FEATURES, MAX_ORDER = 100, 10
+
+
+@dataclass(frozen=True)
+class Options:
+    max_order: int = 3
+    level: float = 0.05
+    test: str = "paired"
+    max_sets: int = 60
+    n_trees: int | None = None
+    leaf_fraction: float | None = None
+
+    def __post_init__(self) -> None:
+        arguments.whole_number("max_order", self.max_order, 2, MAX_ORDER)
+        if not 0 < arguments.number("level", self.level, 0, 1) < 1:
+            raise ValueError(f"level must lie strictly between 0 and 1; got {self.level!r}.")
+        arguments.choice("test", self.test, ("paired", "published"))
+        arguments.whole_number("max_sets", self.max_sets, 1, math.comb(MAX_FEATURES, 3))
+        if self.n_trees is not None:
+            arguments.whole_number("n_trees", self.n_trees, 2, MAX_TREES)
+        if self.leaf_fraction is not None:
+            arguments.number("leaf_fraction", self.leaf_fraction, 0, 1)
+
+
+def read_sets(sets: Any, subject: Subject, argument: str) -> list[FeatureSet]:
+    def is_set(members: Collection[str]) -> bool:
+        return arguments.is_list(members) and 2 <= len(members) <= MAX_ORDER
+
+    if not arguments.is_list(sets) or not all(map(is_set, sets)):
+        raise ValueError(
+            f"{argument} must be a list of sets of 2 to {MAX_ORDER} columns, such as "
+            f"[('a', 'b')]; got {sets!r}."
+        )
+    return sorted({tuple(subject.positions(list(members), argument)) for members in sets})
+
+
+def prepare(
+    subject: Subject, features: Sequence[int], options: Options, run: Run
+) -> tuple[Hierarchy, Recipe]:
+    """Trees split on `features`. In the paired test, the subject's others still act additively."""
+    rows, sizes = subject.select(features).rows, (options.n_trees, options.leaf_fraction)
+    tuning, testing = branch(run, 0), branch(run, 1)
+    folds = subject.scoring_folds(branch(run, 2).seed)
+    test: PairedTest | PublishedTest
+    if options.test == "published":
+        recipe = choose_recipe(rows, tuning, "layered", *sizes)
+        test = PublishedTest(rows, folds[0], recipe, testing)
+    else:
+        additive = Additive.fit(subject)
+        recipe = choose_recipe(replace(rows, offsets=additive.fitted()), tuning, "auto", *sizes)
+        full = Rival(rows.table, additive.offsets(folds))
+        test = PairedTest(CrossFit(rows, folds, recipe, testing), full)
+    return Hierarchy(test, rows, options.level, branch(run, 3)), recipe

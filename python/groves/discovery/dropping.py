@@ -1,0 +1,85 @@
+"""The trials of backward elimination."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from groves.discovery.additive import Additive
+from groves.discovery.crossfit import CrossFit, Gap, Rival
+from groves.discovery.paired import settle
+from groves.discovery.subject import Subject, branch
+from groves.discovery.tuning import choose_recipe
+from groves.progress import progress_bar
+from groves.trees.training import Run
+
+# Features stay if their loss has this z. So that small losses do not add up, they also stay if
+# the model without them is this far behind the best so far.
+_KEEP_Z, _BEHIND_Z = 1.65, 3.0
+_BAG_COUNTS = (3, 6, 12)
+# Between these, a trial gets more bags.
+_DOUBTFUL_Z = (0.8, 4.0)
+# No restriction is involved, so fewer trees do than in the test of interactions.
+_N_TREES = 16
+
+
+@dataclass(frozen=True)
+class Step:
+    features: Sequence[int]
+    removed: bool
+    n_left: int
+    gap: Gap
+
+
+class Dropper:
+    def __init__(self, subject: Subject, run: Run) -> None:
+        self.rows, self.run, self.additive = subject.rows, run, Additive.fit(subject)
+        started = replace(self.rows, offsets=self.additive.fitted())
+        recipe = choose_recipe(started, branch(run, 0), n_trees=_N_TREES)
+        folds = subject.scoring_folds(branch(run, 1).seed)
+        self.crossfit = CrossFit(self.rows, folds, recipe, branch(run, 2))
+        self.features = list(range(len(subject.names)))
+        self.current = self._rival(self.features)
+        self.crossfit.grow([self.current], 2 * _BAG_COUNTS[0])
+        self.best = self.crossfit.assess(self.current, len(self.current.sums))
+        self.steps = [Step((), True, len(self.features), self.crossfit.gap(self.best, self.best))]
+
+    def eliminate(self, order: Sequence[int]) -> None:
+        """Tries features in this order, until a whole round removes none.
+
+        The first round tries them in blocks, which halve when they turn out to matter.
+        """
+        size, refused = max(1, len(order) // 3), set[int]()
+        with progress_bar(self.run.progress, "Eliminating", None, "trials") as report:
+            waiting = list(order)
+            while waiting:
+                block = waiting[:size]
+                if self._try_without(block):
+                    waiting, refused = waiting[size:], set()
+                    size = max(1, min(size, len(waiting) // 2))
+                elif len(block) > 1:
+                    size = len(block) // 2
+                else:
+                    refused.add(waiting.pop(0))
+                report(len(self.steps))
+                waiting = waiting or [
+                    one for one in order if one in self.features and one not in refused
+                ]
+
+    def _try_without(self, block: Sequence[int]) -> bool:
+        def is_open(z: float, _: int) -> bool:
+            return _DOUBTFUL_Z[0] < z < _DOUBTFUL_Z[1]
+
+        rest = [feature for feature in self.features if feature not in block]
+        rival = self._rival(rest)
+        (gap,) = settle(self.crossfit, self.current, [rival], _BAG_COUNTS, is_open)
+        fit = self.crossfit.assess(rival, len(rival.sums))
+        removed = gap.z < _KEEP_Z and self.crossfit.gap(fit, self.best).z < _BEHIND_Z
+        if removed:
+            self.features, self.current = rest, rival
+            self.best = min(self.best, fit, key=lambda one: one.mean)
+        self.steps.append(Step(block, removed, len(self.features), gap))
+        return removed
+
+    def _rival(self, features: Sequence[int]) -> Rival:
+        offsets = self.additive.select(features).offsets(self.crossfit.folds)
+        # A table needs a feature, so a model of none has one that it may not use.
+        return Rival(self.rows.table.select(features or [0]), offsets, () if features else ((0,),))

@@ -1,0 +1,67 @@
+"""The default test: restricted against unrestricted groves, cross-fitted and paired by row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from scipy import special
+
+from groves._core import Grove
+from groves.discovery import screening
+from groves.discovery.crossfit import CrossFit, FeatureSet, Gap, Rival
+from groves.progress import Report
+
+# Bags in each fold, and the z that a set needs there to be given more.
+_LOOKS = {3: 0.5, 6: 1.3, 12: 2.0, 24: 0.0}
+# A set this far past the critical z stops early. That spends next to none of the level.
+_CLEAR_MARGIN = 3.0
+# Sets are tested a few at a time, so that all threads have work and memory stays small.
+_THREADS_PER_SET = 4
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    crossfit: CrossFit
+    full: Rival
+
+    def unrestricted_groves(self) -> list[Grove]:
+        self.crossfit.grow([self.full], screening.N_BAGS)
+        return self.full.groves
+
+    def gaps(self, sets: Sequence[FeatureSet], level: float, report: Report) -> list[Gap]:
+        """What forbidding each set costs. `level` is the least that a p-value may have to reach."""
+        clear_z = _CLEAR_MARGIN - float(special.ndtri(level))
+        size = max(1, self.crossfit.run.n_threads // _THREADS_PER_SET)
+        gaps: list[Gap] = []
+
+        def is_open(z: float, n_bags: int) -> bool:
+            return _LOOKS[n_bags] <= z < clear_z
+
+        for start in range(0, len(sets), size):
+            batch = sets[start : start + size]
+            rivals = [Rival(self.full.table, self.full.offsets, (one,)) for one in batch]
+            gaps += settle(self.crossfit, self.full, rivals, list(_LOOKS), is_open)
+            report(len(gaps))
+        return gaps
+
+
+def settle(
+    crossfit: CrossFit,
+    full: Rival,
+    rivals: Sequence[Rival],
+    bag_counts: Sequence[int],
+    is_open: Callable[[float, int], bool],
+) -> list[Gap]:
+    """Each rival's gap to `full`. It gets the next of `bag_counts` while its z `is_open`."""
+    gaps: dict[int, Gap] = {}
+    unsettled = list(range(len(rivals)))
+    for n_bags in bag_counts:
+        # All rivals share the full model, so it can afford more bags.
+        n_shared = min(2 * n_bags, bag_counts[-1])
+        crossfit.grow([full], n_shared)
+        crossfit.grow([rivals[index] for index in unsettled], n_bags)
+        reference = crossfit.assess(full, n_shared)
+        for index in unsettled:
+            gaps[index] = crossfit.gap(crossfit.assess(rivals[index], n_bags), reference)
+        if not (unsettled := [index for index in unsettled if is_open(gaps[index].z, n_bags)]):
+            break
+    return [gaps[index] for index in range(len(rivals))]

@@ -1,0 +1,148 @@
+"""Ranks features by multiple counting on bagged trees, or by permutation."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from groves import arguments
+from groves.data.task import read_task
+from groves.data.vectors import Floats
+from groves.discovery.correlations import MAX_FEATURES, correlated_pairs
+from groves.discovery.display import Readable, Summary
+from groves.discovery.permutation import permutation_scores
+from groves.discovery.scales import ERROR_NAMES
+from groves.discovery.subject import Subject, branch, start_run
+from groves.progress import Progress
+from groves.trees.engine import Recipe
+from groves.trees.settings import MAX_BAGS
+from groves.trees.training import Run, grow_bags
+
+_METHODS = {
+    "corrected": "multiple counting, corrected for chance",
+    "counts": "multiple counting",
+    "permutation": "the rise in held-out {} when shuffled",
+}
+_LEAF_FRACTION, _SHRINKAGE = 0.01, 4.0
+# Bags cost time in proportion to the cells, so their number is this many cells, within the range.
+_BAGGED_CELLS, _BAG_RANGE = 200_000_000, (16, 100)
+_CORRELATED = 0.7
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Ranking(Readable):
+    """Features from the most important to the least.
+
+    `table` has each `feature`, its `score`, and that score's `std_error` between bags or shuffles.
+    `correlations` has each `feature` and `other` whose `correlation` is at least 0.7 in size.
+    """
+
+    __module__ = "groves"
+
+    target: str
+    loss: str
+    method: str
+    table: pl.DataFrame
+    correlations: pl.DataFrame
+
+    @property
+    def features(self) -> list[str]:
+        return self.table["feature"].to_list()
+
+    def plot(self, max_features: int = 25) -> Any:
+        """An Altair chart of the first `max_features`."""
+        from groves.report.discovery import bar_chart
+
+        count = arguments.whole_number("max_features", max_features, 1, 1000)
+        return bar_chart(self.table.head(count), "score", "Score", self._title)
+
+    @property
+    def _title(self) -> str:
+        method = _METHODS[self.method].format(ERROR_NAMES[self.loss])
+        return f"Features of {self.target!r} by {method}"
+
+    def _summaries(self) -> list[Summary]:
+        shared = Summary("Correlated features, which share their scores", self.correlations, (), 5)
+        return [Summary(self._title, self.table), *[shared] * (self.correlations.height > 0)]
+
+
+def rank_features(
+    data: Any,
+    target: str,
+    *,
+    features: Collection[str] | None = None,
+    method: str = "corrected",
+    leaf_fraction: float = _LEAF_FRACTION,
+    n_bags: int | None = None,
+    loss: str = "auto",
+    sample_weight: str | None = None,
+    groups: str | None = None,
+    offset: str | None = None,
+    random_state: arguments.RandomState = None,
+    n_jobs: int | None = None,
+    progress: Progress = "auto",
+) -> Ranking:
+    """Ranks features by how many rows bagged trees split on each.
+
+    Parameters
+    ----------
+    method : "corrected", "counts" or "permutation"
+        "counts" is the published score: the rows of all nodes that split on a feature, as a share
+        of the table. "corrected" weights each node by the part of its gain that chance does not
+        explain. "permutation" is the rise in held-out error when the feature is shuffled.
+    leaf_fraction, n_bags
+        The trees' size and number. By default there are 100, or as few as 16 on a large table.
+    data, target, features, loss, sample_weight, groups, offset, random_state, n_jobs, progress
+        As in `detect_interactions`.
+    """
+    method = arguments.choice("method", method, _METHODS)
+    leaf_fraction = arguments.number("leaf_fraction", leaf_fraction, 0, 1)
+    if n_bags is not None:
+        n_bags = arguments.whole_number("n_bags", n_bags, 2, MAX_BAGS)
+    run = start_run(random_state, n_jobs, progress)
+    task = read_task(data, target, features, loss, sample_weight, groups, offset)
+    return rank(Subject.of(task, run.n_threads), run, method, leaf_fraction, n_bags)
+
+
+def rank(
+    subject: Subject,
+    run: Run,
+    method: str = "corrected",
+    leaf_fraction: float = _LEAF_FRACTION,
+    n_bags: int | None = None,
+) -> Ranking:
+    recipe = Recipe(
+        mode="classical",
+        leaf_fractions=(leaf_fraction,),
+        tree_counts=(1,),
+        shrinkage=_SHRINKAGE,
+        jitter="coarse",
+        max_sweeps=1,
+        newton=subject.task.loss != "squared",
+    )
+    n_cells = subject.n_rows * len(subject.names)
+    n_bags = n_bags or int(np.clip(_BAGGED_CELLS // n_cells, *_BAG_RANGE))
+    if method == "permutation":
+        draws = permutation_scores(subject, recipe, n_bags, run)
+    else:
+        draws = _counts(subject, recipe, n_bags, run)[:, int(method == "corrected")]
+    scores, errors = draws.mean(axis=0), draws.std(axis=0, ddof=1) / np.sqrt(len(draws))
+    order = np.argsort(-scores, kind="stable")
+    names = [subject.names[feature] for feature in order]
+    leading = order[:MAX_FEATURES].tolist()
+    return Ranking(
+        target=subject.target,
+        loss=subject.task.loss,
+        method=method,
+        table=pl.DataFrame({"feature": names, "score": scores[order], "std_error": errors[order]}),
+        correlations=correlated_pairs(subject, leading, _CORRELATED, branch(run, 0).seed),
+    )
+
+
+def _counts(subject: Subject, recipe: Recipe, n_bags: int, run: Run) -> Floats:
+    """By bag, kind of count and feature."""
+    problem = subject.rows.problem((), run.n_threads)
+    groves = grow_bags(problem, recipe, range(n_bags), run)
+    return np.array(problem.count_splits(groves, run.n_threads))

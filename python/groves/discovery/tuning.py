@@ -1,0 +1,46 @@
+"""The settings of the groves that are compared."""
+
+from dataclasses import replace
+
+from groves.progress import progress_bar
+from groves.trees.engine import Recipe, Rows
+from groves.trees.grid import leaf_fraction_ladder
+from groves.trees.pilots import Examiner, make_folds
+from groves.trees.search import Search
+from groves.trees.settings import EFFORTS, Settings
+from groves.trees.space import Space
+from groves.trees.training import Run
+
+# A restricted grove needs trees to spare for each side of the forbidden set. With few, the
+# restriction costs accuracy where there is no interaction.
+_N_TREES, _PUBLISHED_N_TREES = 32, 8
+# Smaller trees rarely reach a third feature.
+_MIN_LAYERS = 3
+_EFFORT = replace(EFFORTS["fast"], max_pilots=6)
+
+
+def choose_recipe(
+    rows: Rows,
+    run: Run,
+    training: str = "auto",
+    n_trees: int | None = None,
+    leaf_fraction: float | None = None,
+) -> Recipe:
+    """Leans to underfit: larger trees have to lower the held-out error by a margin."""
+    n_rows, n_features = rows.table.n_rows, rows.table.n_features
+    settings = Settings(
+        training=training,
+        tree_counts=(n_trees or (_N_TREES if training == "auto" else _PUBLISHED_N_TREES),),
+        leaf_fractions=None if leaf_fraction is None else (leaf_fraction,),
+        feature_counts=(n_features,),
+        n_bags=100,
+        effort=_EFFORT,
+    )
+    space = Space(settings, rows.objective.loss, n_rows, n_features, rows.groups is not None)
+    examiner = Examiner(make_folds(rows, None, settings, run.seed), space.calibrates)
+    problem = rows.problem((), run.n_threads)
+    with progress_bar(run.progress, "Choosing settings", None, "tried") as report:
+        recipe = Search(problem, examiner, space, run.seed, run.n_threads, report).run().recipe
+    if leaf_fraction is not None or len(recipe.leaf_fractions) >= _MIN_LAYERS:
+        return recipe
+    return replace(recipe, leaf_fractions=leaf_fraction_ladder(n_rows, None)[:_MIN_LAYERS])
