@@ -45,14 +45,19 @@ def run(options: Namespace) -> None:
             row(name, mode, *cells[:2], peer[0] / grid[0], cells[2], peer[0] / reach[0])
 
 
+def write_input(folder: str, train: Pair, test: Pair) -> str:
+    """Returns the flags that name the files."""
+    for name, pair in (("train", train), ("test", test)):
+        np.savetxt(Path(folder, name), np.column_stack(pair), "%.9g", "\t")
+    features = "".join(f"x{index}: cont.\n" for index in range(train[0].shape[1]))
+    Path(folder, "attributes").write_text(f"{features}y: cont (class).\n")
+    return "-t train -v test -r attributes"
+
+
 def _treeextra(options: Namespace, mode: str, train: Pair, test: Pair) -> tuple[float, float]:
     """Seconds, and the held-out error of its best cell."""
     with TemporaryDirectory() as folder:
-        for name, pair in (("train", train), ("test", test)):
-            np.savetxt(Path(folder, name), np.column_stack(pair), "%.9g", "\t")
-        features = "".join(f"x{index}: cont.\n" for index in range(train[0].shape[1]))
-        Path(folder, "attributes").write_text(f"{features}y: cont (class).\n")
-        flags = f"-t train -v test -r attributes -s {mode} -h {options.threads} "
+        flags = f"{write_input(folder, train, test)} -s {mode} -h {options.threads} "
         flags += f"-a {_LEAF_FRACTION} -n {_N_TREES} -b {_N_BAGS}"
         command = [options.treeextra.resolve(), *flags.split()]
         seconds, output = timed(lambda: subprocess.check_output(command, cwd=folder, text=True))

@@ -108,7 +108,9 @@ def _all_missing(values: Values) -> bool:
         return len(values) == 0 or bool(values[0] != values[0] and np.isnan(values).all())
     if values.null_count() == len(values):
         return True
-    return values.dtype.is_float() and values.is_nan().all()
+    if not values.dtype.is_float() or (values[0] is not None and values[0] == values[0]):
+        return False
+    return values.is_nan().all()
 
 
 def _levels(values: pl.Series) -> tuple[str, ...]:

@@ -28,7 +28,9 @@ def correlated_pairs(
     rows = np.sort(np.random.default_rng(seed).choice(subject.n_rows, n_rows, replace=False))
     weights = subject.weights[rows] / subject.weights[rows].sum()
     blocks = [
-        (_levels if subject.is_categorical(one) else _ranks)(subject.encoded(one)[rows], weights)
+        (_levels if subject.is_categorical(one) else standard_ranks)(
+            subject.encoded(one)[rows], weights
+        )
         for one in features
     ]
     widths = np.array([len(block) for block in blocks])
@@ -46,7 +48,7 @@ def correlated_pairs(
     return pl.DataFrame([column[order].tolist() for column in values], _SCHEMA, orient="col")
 
 
-def _ranks(values: Floats, weights: Floats) -> Floats:
+def standard_ranks(values: Floats, weights: Floats) -> Floats:
     """Ties share their mean rank, and a missing value has the middle one."""
     present, ranks = ~np.isnan(values), np.zeros((1, len(values)))
     distinct, positions = np.unique_inverse(values[present])

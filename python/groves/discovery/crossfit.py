@@ -71,6 +71,8 @@ class CrossFit:
         self.units = np.arange(len(weights))
         if rows.groups is not None:
             self.units = np.unique_inverse(rows.groups[self.scored])[1]
+        masses = np.asarray(np.bincount(self.units, self.weights), np.float64)
+        self.n_units = max(effective_size(masses), 2.0)
         self._fold_starts = np.cumsum([0, *map(len, folds[:-1])])
 
     def grow(self, rivals: Sequence[Rival], n_bags: int) -> None:
@@ -131,7 +133,7 @@ class CrossFit:
         """The error counts the sampling of rows, or groups, and of both models' bags."""
         differences = worse.deviances - better.deviances - (worse.mean - better.mean)
         influences = np.bincount(self.units, self.weights * differences)
-        n_units = max(effective_size(np.bincount(self.units, self.weights)), 2.0)
+        n_units = self.n_units
         variance = np.sum(influences**2) * n_units / (n_units - 1)
         for swings in (worse.swings, better.swings):
             variance += np.sum(swings.var(axis=0, ddof=1)) / len(swings)

@@ -11,6 +11,7 @@ from groves.data.task import read_task
 from groves.discovery.detection import MAX_FEATURES
 from groves.discovery.display import Readable, Summary
 from groves.discovery.dropping import Dropper, Step
+from groves.discovery.products import hidden_features
 from groves.discovery.ranking import Ranking, rank
 from groves.discovery.scales import ERROR_NAMES, error_of, strength_of
 from groves.discovery.subject import Subject, branch, start_run
@@ -105,7 +106,11 @@ def select(subject: Subject, keep: Collection[str], max_features: int, run: Run)
         raise ValueError(f"keep names {len(kept)} features, but max_features is {max_features}.")
     subject.require_evidence("Selecting features")
     ranking = rank(subject, run)
-    others = [name for name in ranking.features if name not in kept][: max_features - len(kept)]
+    ranked = ranking.features
+    if len(ranked) > max_features:
+        hidden = hidden_features(subject, ranked, max_features, branch(run, 2))
+        ranked = list(dict.fromkeys([*hidden, *ranked]))
+    others = [name for name in ranked if name not in kept][: max_features - len(kept)]
     pool = subject.select(subject.positions([*kept, *others], "features"))
     dropper = Dropper(pool, branch(run, 1))
     dropper.eliminate([pool.names.index(name) for name in reversed(others)])

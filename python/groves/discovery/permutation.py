@@ -30,7 +30,7 @@ def permutation_scores(subject: Subject, recipe: Recipe, n_bags: int, run: Run) 
 
     generator, baseline = np.random.default_rng(run.seed), error(intact)
     shuffles = [generator.permutation(len(held_out)).astype(np.uint32) for _ in range(_N_SHUFFLES)]
-    used = [set(grove.feature_sets()[0]) for grove in groves]
+    used = [set().union(*grove.feature_sets()) for grove in groves]
     rises = np.zeros((_N_SHUFFLES, len(subject.names)))
     with progress_bar(run.progress, "Shuffling", len(subject.names), "features") as report:
         for feature in sorted(set().union(*used)):

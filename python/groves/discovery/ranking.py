@@ -17,7 +17,7 @@ from groves.discovery.scales import ERROR_NAMES
 from groves.discovery.subject import Subject, branch, start_run
 from groves.progress import Progress
 from groves.trees.engine import Recipe
-from groves.trees.settings import MAX_BAGS
+from groves.trees.settings import MAX_BAGS, MAX_TREES
 from groves.trees.training import Run, grow_bags
 
 _METHODS = {
@@ -25,9 +25,13 @@ _METHODS = {
     "counts": "multiple counting",
     "permutation": "the rise in held-out {} when shuffled",
 }
-_LEAF_FRACTION, _SHRINKAGE = 0.01, 4.0
-# Bags cost time in proportion to the cells, so their number is this many cells, within the range.
-_BAGGED_CELLS, _BAG_RANGE = 200_000_000, (16, 100)
+# One tree reaches a weak feature only in nodes too small to show it. So by default a bag has
+# several small trees, each fitted to what the others leave.
+_N_TREES, _SHRINKAGE = 8, 4.0
+# α is this for each tree of a bag, up to the second.
+_LEAF_FRACTION, _MAX_LEAF_FRACTION = 0.01, 0.05
+# Time is in proportion to trees times cells, so the bags have this many, within the range.
+_BUDGET, _TREE_RANGE = 400_000_000, (32, 256)
 _CORRELATED = 0.7
 
 
@@ -74,7 +78,8 @@ def rank_features(
     *,
     features: Collection[str] | None = None,
     method: str = "corrected",
-    leaf_fraction: float = _LEAF_FRACTION,
+    n_trees: int | None = None,
+    leaf_fraction: float | None = None,
     n_bags: int | None = None,
     loss: str = "auto",
     sample_weight: str | None = None,
@@ -92,42 +97,50 @@ def rank_features(
         "counts" is the published score: the rows of all nodes that split on a feature, as a share
         of the table. "corrected" weights each node by the part of its gain that chance does not
         explain. "permutation" is the rise in held-out error when the feature is shuffled.
-    leaf_fraction, n_bags
-        The trees' size and number. By default there are 100, or as few as 16 on a large table.
+    n_trees, leaf_fraction, n_bags
+        The trees in a bag, their size, and the bags. By default a bag has one tree for "counts",
+        as published, and otherwise eight, which reach weaker features.
     data, target, features, loss, sample_weight, groups, offset, random_state, n_jobs, progress
         As in `detect_interactions`.
     """
     method = arguments.choice("method", method, _METHODS)
-    leaf_fraction = arguments.number("leaf_fraction", leaf_fraction, 0, 1)
+    if n_trees is not None:
+        n_trees = arguments.whole_number("n_trees", n_trees, 1, MAX_TREES)
+    if leaf_fraction is not None:
+        leaf_fraction = arguments.number("leaf_fraction", leaf_fraction, 0, 1)
     if n_bags is not None:
         n_bags = arguments.whole_number("n_bags", n_bags, 2, MAX_BAGS)
     run = start_run(random_state, n_jobs, progress)
     task = read_task(data, target, features, loss, sample_weight, groups, offset)
-    return rank(Subject.of(task, run.n_threads), run, method, leaf_fraction, n_bags)
+    return rank(Subject.of(task, run.n_threads), run, method, n_trees, leaf_fraction, n_bags)
 
 
 def rank(
     subject: Subject,
     run: Run,
     method: str = "corrected",
-    leaf_fraction: float = _LEAF_FRACTION,
+    n_trees: int | None = None,
+    leaf_fraction: float | None = None,
     n_bags: int | None = None,
 ) -> Ranking:
+    n_trees = n_trees or (1 if method == "counts" else _N_TREES)
+    if leaf_fraction is None:
+        leaf_fraction = min(_LEAF_FRACTION * n_trees, _MAX_LEAF_FRACTION)
     recipe = Recipe(
         mode="classical",
         leaf_fractions=(leaf_fraction,),
-        tree_counts=(1,),
+        tree_counts=(n_trees,),
         shrinkage=_SHRINKAGE,
         jitter="coarse",
         max_sweeps=1,
         newton=subject.task.loss != "squared",
     )
     n_cells = subject.n_rows * len(subject.names)
-    n_bags = n_bags or int(np.clip(_BAGGED_CELLS // n_cells, *_BAG_RANGE))
+    n_bags = n_bags or max(int(np.clip(_BUDGET // n_cells, *_TREE_RANGE)) // n_trees, 2)
     if method == "permutation":
         draws = permutation_scores(subject, recipe, n_bags, run)
     else:
-        draws = _counts(subject, recipe, n_bags, run)[:, int(method == "corrected")]
+        draws = _counts(subject, recipe, n_bags, run)[:, int(method == "corrected")] / n_trees
     scores, errors = draws.mean(axis=0), draws.std(axis=0, ddof=1) / np.sqrt(len(draws))
     order = np.argsort(-scores, kind="stable")
     names = [subject.names[feature] for feature in order]

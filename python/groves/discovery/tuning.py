@@ -14,8 +14,10 @@ from groves.trees.training import Run
 # A restricted grove needs trees to spare for each side of the forbidden set. With few, the
 # restriction costs accuracy where there is no interaction.
 _N_TREES, _PUBLISHED_N_TREES = 32, 8
-# Smaller trees rarely reach a third feature.
-_MIN_LAYERS = 3
+# Smaller trees cannot reach a third feature.
+_MIN_LAYERS = 2
+# What the additive start leaves may be nearly all noise, or nearly none.
+_SHRINKAGES = (0.5, 8.0, 128.0)
 _EFFORT = replace(EFFORTS["fast"], max_pilots=6)
 
 
@@ -32,6 +34,7 @@ def choose_recipe(
         training=training,
         tree_counts=(n_trees or (_N_TREES if training == "auto" else _PUBLISHED_N_TREES),),
         leaf_fractions=None if leaf_fraction is None else (leaf_fraction,),
+        shrinkages=_SHRINKAGES if training == "auto" else None,
         feature_counts=(n_features,),
         n_bags=100,
         effort=_EFFORT,

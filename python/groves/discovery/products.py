@@ -1,0 +1,56 @@
+"""Finds features that act only through a product, which a tree's first split cannot see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from groves.discovery.additive import Additive
+from groves.discovery.blas import one_thread
+from groves.discovery.correlations import MAX_FEATURES, standard_ranks
+from groves.discovery.subject import Subject
+from groves.trees.training import Run
+
+_MAX_CELLS, _CHUNK_ROWS = 40_000_000, 2048
+# The chance that any useless pair is offered.
+_LEVEL = 0.2
+
+
+def hidden_features(subject: Subject, ranked: Sequence[str], room: int, run: Run) -> list[str]:
+    """Members of the pairs whose product of ranks explains what the first `room` features leave.
+
+    They take up half of the room at most. Elimination decides whether they matter.
+    """
+    rows, objective = subject.rows, subject.rows.objective
+    leaders = subject.select(subject.positions(ranked[:room], "features"))
+    residuals = rows.target - objective.means(
+        objective.baselines[0] + Additive.fit(leaders).fitted()
+    )
+    features = subject.positions(ranked[:MAX_FEATURES], "features")
+    features = [one for one in features if len(subject.schema.features[one].levels) <= 2]
+    if len(features) < 2:
+        return []
+    n_rows = min(subject.n_rows, _MAX_CELLS // len(features))
+    sample = np.random.default_rng(run.seed).choice(subject.n_rows, n_rows, replace=False)
+    weights = subject.weights[sample] / subject.weights[sample].sum()
+    ranks = np.empty((len(features), n_rows), np.float32)
+    for position, feature in enumerate(features):
+        ranks[position] = standard_ranks(subject.encoded(feature)[sample], weights)
+    pulls = weights * residuals[sample]
+    pulls = (pulls / (np.abs(pulls).max() or 1)).astype(np.float32)
+    sums, variances = np.zeros((2, len(features), len(features)))
+    for start in range(0, n_rows, _CHUNK_ROWS):
+        chunk = ranks[:, start : start + _CHUNK_ROWS]
+        pulled = chunk * pulls[start : start + _CHUNK_ROWS]
+        with one_thread():
+            sums += pulled @ chunk.T
+            variances += pulled**2 @ (chunk**2).T
+    first, second = np.triu_indices(len(features), 1)
+    z = np.abs(sums[first, second]) / np.sqrt(variances[first, second] + np.finfo(float).tiny)
+    clear = np.flatnonzero(z > -special.ndtri(_LEVEL / 2 / len(z)))
+    names: dict[str, None] = {}
+    for pair in clear[np.argsort(-z[clear], kind="stable")]:
+        if len(names) + 2 > room / 2:
+            break
+        names |= dict.fromkeys(subject.names[features[one[pair]]] for one in (first, second))
+    return list(names)
