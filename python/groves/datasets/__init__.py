@@ -10,6 +10,7 @@ from groves.datasets.high_dimensional import (
 )
 from groves.datasets.hooker import hooker
 from groves.datasets.interacting import Interacting, interacting
+from groves.datasets.observational import observational
 
 __all__ = [
     "Interacting",
@@ -19,6 +20,7 @@ __all__ = [
     "interacting",
     "many_clusters",
     "misspecified",
+    "observational",
     "two_clusters",
     "two_stage",
 ]
