@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from groves import datasets
     from groves.causal.comparison import Comparison, compare_estimators
+    from groves.causal.dml.joint import JointEffects
+    from groves.causal.dml.sensitivity import Sensitivity
     from groves.causal.double_ml import double_ml
     from groves.causal.effect import CausalEffect
+    from groves.causal.iterated import biased_iterated_ml
     from groves.causal.matching import propensity_matching
+    from groves.causal.modifiers import EffectModifiers, effect_modifiers
     from groves.causal.regression import (
         difference_in_means,
         double_selection,
@@ -39,19 +43,23 @@ __all__ = [
     "CausalEffect",
     "Comparison",
     "Discovery",
+    "EffectModifiers",
     "ElasticNet",
     "ElasticNetCV",
     "FeatureEffect",
     "GradientGrovesClassifier",
     "Interactions",
+    "JointEffects",
     "LogisticNet",
     "LogisticNetCV",
     "ModelFileError",
     "Ranking",
     "Selection",
+    "Sensitivity",
     "SolutionPath",
     "WhiteBox",
     "balancing_weights",
+    "biased_iterated_ml",
     "compare_estimators",
     "datasets",
     "detect_interactions",
@@ -59,6 +67,7 @@ __all__ = [
     "discover",
     "double_ml",
     "double_selection",
+    "effect_modifiers",
     "enet_path",
     "feature_effect",
     "load",
@@ -85,6 +94,11 @@ _MODULES = {
     "ModelFileError": "model_file",
     "SolutionPath": "linear.path",
     "double_ml": "causal.double_ml",
+    "JointEffects": "causal.dml.joint",
+    "Sensitivity": "causal.dml.sensitivity",
+    "biased_iterated_ml": "causal.iterated",
+    "EffectModifiers": "causal.modifiers",
+    "effect_modifiers": "causal.modifiers",
     "BalancingWeights": "causal.weights",
     "balancing_weights": "causal.weights",
     "Comparison": "causal.comparison",

@@ -25,6 +25,10 @@ def is_list(value: object) -> bool:
     return isinstance(value, Collection) and not is_scalar
 
 
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")

@@ -21,7 +21,7 @@ def _has_audience() -> bool:
 @contextmanager
 def progress_bar(progress: Progress, task: str, total: int | None, unit: str) -> Iterator[Report]:
     """Yields a function that takes the number of units done so far."""
-    automatic = isinstance(progress, str) and progress == "auto"
+    automatic = arguments.is_auto(progress)
     if not (_has_audience() if automatic else arguments.flag("progress", progress)):
         yield lambda done: None
         return

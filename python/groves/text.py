@@ -18,6 +18,10 @@ def html_table(title: str, lines: Mapping[str, str]) -> str:
     return f"<table><caption>{html.escape(title)}</caption>{rows}</table>"
 
 
+def p_text(p_value: float) -> str:
+    return f"{p_value:.2g}" if p_value > 1e-300 else "below 1e-300"
+
+
 def quantity(value: float, precision: float) -> str:
     """`value` to the decimal place of the third digit of `precision`."""
     if not 1e-5 <= precision < 1e12:

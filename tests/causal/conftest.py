@@ -16,7 +16,7 @@ def study():
 def estimate():
     def call(data, **options):
         roles = {"outcome": "outcome", "treatment": "treatment"}
-        return double_ml(data, **roles | {"effort": "fast", "random_state": 0} | options)
+        return double_ml(data, **roles | {"n_repeats": 1, "random_state": 0} | options)
 
     return call
 

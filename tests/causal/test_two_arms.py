@@ -42,6 +42,8 @@ def comparison(linear_study):
 def test_the_comparison_equals_the_separate_calls(linear_study, comparison):
     calls = {
         "residual_balance": balance,
+        "double_ml": partial(groves.double_ml, **ROLES, estimand="att"),
+        "biased_iterated_ml": partial(groves.biased_iterated_ml, **ROLES),
         "matching": partial(groves.propensity_matching, **ROLES),
         "groves_inverse_weighting": partial(
             groves.propensity_weighting, **ROLES, propensity="groves"
@@ -58,7 +60,8 @@ def test_the_comparison_equals_the_separate_calls(linear_study, comparison):
 def test_diagnostics_follow_from_the_weights(linear_study, comparison):
     x, arms = linear_study()[:, :4].to_numpy(), linear_study()["treatment"].to_numpy()
     spreads = np.sqrt((x[arms].var(axis=0) + x[~arms].var(axis=0)) / 2)
-    for effect in comparison.effects.values():
+    for name in comparison.effects.keys() - {"biased_iterated_ml"}:
+        effect = comparison[name]
         weights, figures = effect.weights, effect.diagnostics
         after = np.where(arms, weights, -weights) @ x / spreads
         assert np.bincount(arms, weights) == pytest.approx([1, 1])

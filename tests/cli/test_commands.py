@@ -118,6 +118,19 @@ def test_effect_equals_the_python_call(run, data):
     assert run(f"{EFFECT} --treated 0 --json")["estimate"] < 0
 
 
+def test_effect_keeps_columns_with_a_role_out_of_the_covariates(run, data):
+    data = groves.datasets.observational("instrument", 400, 4, random_state=0)
+    data = data.with_columns(site=pl.int_range(400) // 4, w=1 + pl.int_range(400) % 3)
+    data.write_csv("data.csv")
+    roles = {"instrument": "instrument", "clusters": "site", "sample_weight": "w"}
+    effect = groves.double_ml(
+        data, outcome="outcome", treatment="treatment", **roles, effort="fast", random_state=0
+    )
+    fields = run(f"{EFFECT} --instrument instrument --clusters site --weight w --json")
+    assert fields == json.loads(json.dumps(effect.to_dict()))
+    assert (fields["estimand"], fields["covariates"]) == ("late", ["x1", "x2", "x3", "x4"])
+
+
 def test_the_demo_shows_what_it_claims(run):
     fields = run("demo --effort fast --json")
     errors = fields["relative_rmse"]

@@ -1,8 +1,7 @@
 """A study of two arms, prepared once for every estimator that weights or regresses."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +10,13 @@ from numpy.typing import NDArray
 
 from groves import arguments
 from groves.causal import selection
+from groves.causal.cohort import Cohort
 from groves.causal.copies import refuse_copied_terms
 from groves.causal.diagnostics import Moments
-from groves.causal.folds import MIN_ARM, require_enough
 from groves.causal.inference import Clusters
 from groves.causal.selection import Positions
-from groves.data.study import Study, read_study
-from groves.data.terms import Terms, read_terms
-from groves.data.vectors import Floats, Scaling
+from groves.data.study import Roles, read_study
+from groves.data.vectors import Floats
 
 # Whether the control arm and the treated arm are among those whose effect is wanted.
 ESTIMANDS = {"att": (False, True), "ate": (True, True), "atc": (True, False)}
@@ -48,17 +46,19 @@ class Arm:
 
 
 @dataclass(frozen=True, eq=False)
-class Arms:
-    """`study` has only the rows with weight, which `kept` marks among the user's."""
-
-    study: Study
-    kept: NDArray[np.bool_]
-    terms: Terms
-    # The outcome in standard units, in which no square overflows.
-    outcomes: Floats
-    scaling: Scaling
-    # The sample weights, summing to 1.
-    weights: Floats
+class Arms(Cohort):
+    @classmethod
+    def of(cls, cohort: Cohort) -> "Arms":
+        if isinstance(cohort, Arms):
+            return cohort
+        arms = cls(**vars(cohort))
+        for arm in arms.both:
+            if arm.clusters is not None and arm.clusters.min() == arm.clusters.max():
+                raise ValueError(
+                    f"All {arm.name} rows are in one cluster of {arms.study.roles.clusters!r}, so "
+                    "the effect cannot be told from that cluster's own noise."
+                )
+        return arms
 
     @cached_property
     def is_treated(self) -> NDArray[np.bool_]:
@@ -174,45 +174,16 @@ def _side_by_side(left: Floats, right: Floats) -> Floats:
     return np.vstack([left.T, right.T]).T if right.size else left
 
 
-def read_arms(call: Mapping[str, Any], needs_covariates: bool = True) -> Arms:
-    """`call` holds an estimator's arguments by name."""
-    expands = arguments.flag("expand", call.get("expand", False))
-    names = ("data", "outcome", "treatment", "covariates", "treated", "clusters", "sample_weight")
-    given: dict[str, Any] = {name: call.get(name) for name in names}
-    study = read_study(**given, needs_covariates=needs_covariates)
-    if study.treatment.treated is None:
+def read_arms(
+    data: Any, roles: Roles, expand: object = False, needs_covariates: bool = True
+) -> Arms:
+    expands = arguments.flag("expand", expand)
+    study = read_study(data, roles, needs_covariates)
+    if not study.treatment.has_arms:
         raise ValueError(
-            f"The treatment {study.treatment_name!r} has more than two values, and this method "
-            "compares two arms. Keep the rows of two, or use double_ml for a dose."
+            f"The {study.treatment} has more than two values, and this method compares two arms. "
+            "Keep the rows of two, or use double_ml for a dose."
         )
-    weights = np.ones(len(study.outcome)) if study.sample_weights is None else study.sample_weights
-    weights = weights / weights.max()
-    # A weight this small changes no sum, and its square would vanish.
-    kept = weights > 1e-100
-    if not kept.all():
-        study, weights = _rows(study, np.flatnonzero(kept)), weights[kept]
-    require_enough(study, MIN_ARM)
-    weights /= weights.sum()
-    terms = read_terms(study.covariates, study.matrix, weights, expands)
-    scaling = Scaling.fit(study.outcome, weights)
-    arms = Arms(study, kept, terms, scaling.apply(study.outcome), scaling, weights)
-    for arm in arms.both:
-        if arm.clusters is not None and arm.clusters.min() == arm.clusters.max():
-            raise ValueError(
-                f"All {arm.name} rows are in one cluster of {call['clusters']!r}, so the effect "
-                "cannot be told from that cluster's own noise."
-            )
-    refuse_copied_terms(study, terms, arms.moments.explained(arms.share))
+    arms = Arms.of(Cohort.prepare(study, expands))
+    refuse_copied_terms(arms.study, arms.terms, arms.moments.explained(arms.share))
     return arms
-
-
-def _rows(study: Study, rows: Positions) -> Study:
-    return replace(
-        study,
-        outcome=study.outcome[rows],
-        treatment=replace(study.treatment, values=study.treatment.values[rows]),
-        covariates=study.covariates.rows(rows),
-        clusters=None if study.clusters is None else study.clusters[rows],
-        sample_weights=None if study.sample_weights is None else study.sample_weights[rows],
-        matrix=None if study.matrix is None else study.matrix[rows],
-    )

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -10,12 +10,16 @@ import polars as pl
 from groves import arguments
 from groves.causal import regression, summary
 from groves.causal.arms import ESTIMANDS, Arms, UnsuitableError, read_arms
+from groves.causal.dml.analysis import Plan, analyse
+from groves.causal.dml.learners import Learners
 from groves.causal.effect import CausalEffect
+from groves.causal.iterated import iterate
 from groves.causal.matching import Rule, match_arms
 from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import read_model
 from groves.causal.residual_balance import balance_arms
 from groves.causal.weighting import weight_by_propensity, weight_stably
+from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.progress import Progress
 from groves.text import aligned, html_table
@@ -52,7 +56,11 @@ class Comparison:
         """An Altair forest plot."""
         from groves.report.causal import forest_chart
 
-        return forest_chart(self.table, self._title())
+        names = [
+            f"{name.replace('_', ' ')} ({summary.short_estimand(effect)})"
+            for name, effect in self.effects.items()
+        ]
+        return forest_chart(self.table, names, self._title(), "95% interval")
 
     def _title(self) -> str:
         return summary.title(next(iter(self.effects.values())))
@@ -62,7 +70,7 @@ class Comparison:
             (
                 summary.estimate_text(effect),
                 f"({summary.interval_text(effect)})",
-                f"{effect.estimand.upper()}, {effect.scope}",
+                f"{summary.short_estimand(effect)}, {effect.scope}",
                 "poor overlap" if effect.diagnostics.get("overlap") == "poor" else "",
             )
             for effect in self.effects.values()
@@ -83,8 +91,19 @@ class Comparison:
 class _Context:
     arms: Arms
     estimand: str
-    folding: tuple[int, int]
+    plan: Plan
     fit_groves: Callable[[Arms, str], Propensity]
+
+    @functools.cached_property
+    def learners(self) -> Learners:
+        return Learners(self.arms, self.plan.choice, self.plan.effort, self.plan.n_threads)
+
+    def cross_fit(self, **changes: Any) -> CausalEffect:
+        """Only here does the data have to suit folds and learners."""
+        try:
+            return analyse(self.learners, replace(self.plan, **changes))[0]
+        except ValueError as error:
+            raise UnsuitableError(str(error)) from error
 
     @functools.cached_property
     def logistic(self) -> Propensity:
@@ -103,9 +122,14 @@ _METHODS: dict[str, Callable[[_Context], CausalEffect]] = {
     "overlap_weighting": lambda on: weight_by_propensity(on.logistic, "ato"),
     "stable_weighting": lambda on: weight_stably(on.arms, on.estimand),
     "published_residual_balance": lambda on: balance_arms(
-        on.arms, on.estimand, scope="sample", folding=on.folding
+        on.arms, on.estimand, scope="sample", folding=(on.plan.seed, on.plan.n_threads)
     ),
     "residual_balance": lambda on: balance_arms(on.arms, on.estimand),
+    "double_ml": lambda on: on.cross_fit(estimand=on.estimand),
+    "partially_linear_double_ml": lambda on: replace(
+        on.cross_fit(model="partially_linear"), method="partially_linear_double_ml"
+    ),
+    "biased_iterated_ml": lambda on: iterate(on.arms, "forest", on.plan.seed, on.plan.n_threads),
 }
 
 
@@ -136,10 +160,11 @@ def compare_estimators(
     if not arguments.is_list(listed) or not len(listed):
         raise ValueError(f"methods must list at least one method; got {methods!r}.")
     names = dict.fromkeys(arguments.choice("Each of methods", name, _METHODS) for name in listed)
-    random_state = arguments.seed(random_state)
-    folding = (random_state, arguments.thread_count(n_jobs))
-    fit_groves = read_model(locals() | {"propensity": "groves"})
-    context = _Context(read_arms(locals()), estimand, folding, fit_groves)
+    seed, n_threads = arguments.seed(random_state), arguments.thread_count(n_jobs)
+    plan = Plan(seed=seed, n_threads=n_threads, progress=progress)
+    roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
+    fit_groves = read_model("groves", seed, n_threads, progress)
+    context = _Context(read_arms(data, roles, expand), estimand, plan, fit_groves)
     effects, skipped = {}, {}
     for name in names:
         try:

@@ -9,85 +9,103 @@ import polars as pl
 
 from groves.causal import diagnostics, overlap
 from groves.causal.arms import Arms
+from groves.causal.cohort import Cohort
 from groves.causal.effect import CausalEffect
-from groves.causal.inference import infer
+from groves.causal.inference import Inference, infer
 from groves.data.vectors import Floats
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
-    """In standard units of the outcome. Arrays have one entry per row."""
+class Weighting:
+    """How an estimator compares the arms. Arrays have one entry per row."""
 
-    value: float
-    influences: Floats
     # They sum to 1 in each arm.
     weights: Floats
     # Each row's share of the group whose effect this is.
     target: Floats
     # Whether that group was itself chosen for its overlap.
     is_trimmed: bool = False
+    # Log-odds of treatment from a model that did not see the row, as more evidence on overlap.
+    held_out_scores: Floats | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate(Weighting):
+    """In standard units of the outcome."""
+
+    value: float
+    influences: Floats
     # As in `infer`.
     loadings: Floats | None
     bias: float = 0.0
     scope: str = "population"
-    # Log-odds of treatment from a model that did not see the row, as more evidence on overlap.
-    held_out_scores: Floats | None = None
     figures: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, Floats] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Findings:
+    """What a result holds besides its estimate."""
+
+    figures: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)
+    balance: pl.DataFrame | None = None
+
+    def __or__(self, other: "Findings") -> "Findings":
+        balance = self.balance if other.balance is None else other.balance
+        return Findings(self.figures | other.figures, self.columns | other.columns, balance)
+
+
 def conclude(arms: Arms, method: str, estimand: str, estimate: Estimate) -> CausalEffect:
-    study, weights, unit = arms.study, estimate.weights, arms.scaling.scale
     inference = infer(
-        estimate.value, estimate.influences, study.clusters, estimate.loadings, estimate.bias
+        estimate.value, estimate.influences, arms.study.ways, estimate.loadings, estimate.bias
     )
+    findings = diagnose(arms, estimate) | Findings(estimate.figures, estimate.columns)
+    names = {"method": method, "estimand": estimand, "scope": estimate.scope}
+    return result(arms, inference, arms.scaling.scale, findings, **names)
+
+
+def diagnose(arms: Arms, weighting: Weighting) -> Findings:
+    """Balance and overlap."""
+    weights = weighting.weights
     differences = np.where(arms.is_treated, weights, -weights) @ arms.terms.matrix
     balance = diagnostics.balance_table(arms.terms.names, arms.moments, differences)
     scores = [overlap.linear_score(arms)]
-    scores += [] if estimate.held_out_scores is None else [estimate.held_out_scores]
-    assess = overlap.assess_trimmed if estimate.is_trimmed else overlap.assess
-    support = assess(arms, np.array(scores).T, estimate.target)
+    scores += [] if weighting.held_out_scores is None else [weighting.held_out_scores]
+    assess = overlap.assess_trimmed if weighting.is_trimmed else overlap.assess
+    support = assess(arms, np.array(scores).T, weighting.target)
     figures = {
         **diagnostics.arm_sizes(arms.is_treated),
         **diagnostics.weight_figures(weights, arms.is_treated, balance),
         "overlap": support.verdict,
         "share_outside": support.share_outside,
         "outside_on": support.term,
-        "model_std_error": inference.std_error * unit,
     }
-    if study.clusters is not None:
-        figures["n_clusters"] = len(np.unique(study.clusters))
     columns = {"treated": arms.is_treated, "weight": weights, "base_weight": arms.even_weights}
-    columns |= {"overlap_score": scores[0], **estimate.columns}
+    return Findings(figures, columns | {"overlap_score": scores[0]}, balance)
+
+
+def result(
+    cohort: Cohort, inference: Inference, unit: float, findings: Findings, **fields: Any
+) -> CausalEffect:
+    """`unit` takes the effect from standard units to the user's."""
+    study, std_error = cohort.study, inference.std_error * unit
+    figures = findings.figures | {"model_std_error": std_error}
+    for name, way in zip(("n_clusters", "n_crossed_clusters"), study.ways, strict=False):
+        figures[name] = len(np.unique(way))
     return CausalEffect(
         estimate=inference.estimate * unit,
-        std_error=math.inf if support.verdict == "none" else inference.std_error * unit,
+        std_error=math.inf if figures.get("overlap") == "none" else std_error,
         degrees_of_freedom=inference.degrees_of_freedom,
-        method=method,
-        estimand=estimand,
-        scope=estimate.scope,
-        outcome=study.outcome_name,
-        treatment=study.treatment_name,
+        outcome=study.roles.outcome,
+        treatment=study.treatment.name,
         treated=study.treatment.treated,
         control=study.treatment.control,
+        instruments=tuple(study.roles.instruments),
         covariates=tuple(study.covariates.names),
-        n_rows=len(weights),
-        diagnostics=figures | estimate.figures,
-        predictions=_for_every_row(arms, columns),
-        balance=balance,
-    )
-
-
-def _for_every_row(arms: Arms, columns: dict[str, Any]) -> pl.DataFrame:
-    """Rows of no sample weight get a weight of 0, and nulls."""
-    if arms.kept.all():
-        return pl.DataFrame(columns)
-    positions, idle = np.maximum(np.cumsum(arms.kept) - 1, 0), np.flatnonzero(~arms.kept)
-    return pl.DataFrame(
-        [
-            pl.Series(name, values[positions]).scatter(
-                idle, 0.0 if name.endswith("weight") else None
-            )
-            for name, values in columns.items()
-        ]
+        n_rows=len(cohort.weights),
+        diagnostics=figures,
+        predictions=cohort.for_every_row(findings.columns),
+        balance=findings.balance,
+        **fields,
     )

@@ -3,11 +3,10 @@
 Adjusting for one leaves no variation to learn from, and the estimate is then arbitrary.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.stats import rankdata
 
+from groves.data.columns import Columns
 from groves.data.schema import Schema
 from groves.data.study import Study
 from groves.data.terms import Terms
@@ -23,47 +22,31 @@ _N_GROUPS = 64
 _SUSPECT = 0.3
 # Rows on which a copy of the outcome must rise and fall with it.
 _N_SAMPLED = 32
+_N_RANKED = 512
 
 
-def refuse_copies(study: Study, schema: Schema) -> str:
-    """Returns the covariate that says most about the treatment."""
-    treatment, outcome = rankdata(study.treatment.values), rankdata(study.outcome)
-    shares = {}
-    for feature, values in zip(schema.features, study.covariates.values, strict=True):
-        encoded = feature.encode(values)
-        is_ordered = feature.kind != "categories"
-        present = np.flatnonzero(~np.isnan(encoded) if is_ordered else encoded)
-        # A column that is filled in for one arm only gives the treatment away by its gaps.
-        is_present = np.bincount(present, minlength=len(encoded))
-        shares[feature.name] = _share_between(treatment, is_present)
-        if shares[feature.name] >= _TREATMENT_COPY:
-            raise ValueError(
-                f"Whether covariate {feature.name!r} is missing determines the treatment "
-                f"{study.treatment_name!r}. Remove it from the covariates."
-            )
-        if 2 * len(present) <= len(encoded):
-            continue
-        column = rankdata(encoded[present]) if is_ordered else encoded[present]
-        share = _share_explained(treatment[present], column, is_ordered)
-        shares[feature.name] = max(shares[feature.name], share)
-        if shares[feature.name] >= _TREATMENT_COPY:
-            raise ValueError(
-                f"Covariate {feature.name!r} determines the treatment {study.treatment_name!r}: "
-                "it is a copy of it, or assigns it. Remove it from the covariates."
-            )
-        if is_ordered and _squared_correlation(rankdata(outcome[present]), column) >= _OUTCOME_COPY:
-            raise ValueError(
-                f"Covariate {feature.name!r} is a copy of the outcome {study.outcome_name!r}. "
-                "Remove it from the covariates."
-            )
-    return max(shares, key=shares.__getitem__)
+def refuse_copies(study: Study, terms: Terms) -> str:
+    """Returns the covariate that says most about the treatment, of any kind.
+
+    Suspects rise or fall with it on a sample of rows, or have levels that may assign it.
+    """
+    doses = study.treatment.values
+    rows = _evenly_spread(doses, _N_RANKED)
+    ranks = rankdata(np.column_stack([doses[rows], terms.matrix[rows]]), axis=0)
+    ranks -= ranks.mean(axis=0)
+    squares = np.maximum((ranks**2).sum(axis=0), 1e-9)
+    explained = (ranks[:, 0] @ ranks[:, 1:]) ** 2 / (squares[0] * squares[1:])
+    by_source = np.bincount(terms.sources + 1, explained)[terms.sources + 1] * (terms.sources >= 0)
+    closest = np.argsort(-by_source)
+    closest = closest[np.sort(np.unique(terms.sources[closest], return_index=True)[1])[:3]]
+    _examine(study, terms, closest[by_source[closest] > _SUSPECT / 3].tolist())
+    return study.covariates.names[int(terms.sources[closest[0]])]
 
 
 def refuse_copied_terms(study: Study, terms: Terms, explained: Floats) -> None:
-    """`refuse_copies` for a wide matrix, of whose covariates it examines only the suspects.
+    """For two arms, where `explained` is each term's share of the treatment's variance.
 
-    `explained` is each term's share of the treatment's variance. A covariate that parts the arms
-    but varies within them is no copy: the overlap check reports it.
+    A covariate that parts the arms but varies within them is no copy: the overlap check reports it.
     """
     closest = np.argsort(-explained)[:3]
     suspects = [
@@ -71,25 +54,58 @@ def refuse_copied_terms(study: Study, terms: Terms, explained: Floats) -> None:
         for term in closest[explained[closest] > _SUSPECT]
         if explained[term] >= _TREATMENT_COPY or len(np.unique(terms.matrix[:, term])) <= 3
     ]
-    order = np.argsort(study.outcome)
-    rows = order[np.unique(np.linspace(0, len(order) - 1, _N_SAMPLED).astype(np.intp))]
-    steps, rises = (
-        np.sign(np.diff(terms.matrix[rows].T)),
-        study.outcome[rows[1:]] > study.outcome[rows[:-1]],
-    )
-    suspects += list(np.flatnonzero((steps == rises).all(axis=1) | (-steps == rises).all(axis=1)))
-    if sources := sorted(set(terms.sources[suspects].tolist()) - {-1}):
-        columns = study.covariates.select([study.covariates.names[source] for source in sources])
-        refuse_copies(replace(study, covariates=columns), Schema.fit(columns))
+    _examine(study, terms, suspects)
 
 
 def require_variation(study: Study, unexplained: float, suspect: str) -> None:
     if unexplained < _MIN_UNEXPLAINED:
         raise ValueError(
-            f"The covariates explain {1 - unexplained:.1%} of the treatment "
-            f"{study.treatment_name!r}, so its effect cannot be told from theirs. "
-            f"The one most closely tied to it is {suspect!r}."
+            f"The covariates explain {1 - unexplained:.1%} of the {study.treatment}, so its effect "
+            f"cannot be told from theirs. The one most closely tied to it is {suspect!r}."
         )
+
+
+def _examine(study: Study, terms: Terms, suspects: list[int]) -> None:
+    """Looks closely at the covariates behind the `suspects`, and at any that follow the outcome."""
+    rows = _evenly_spread(study.outcome, _N_SAMPLED)
+    steps = np.sign(np.diff(terms.matrix[rows].T))
+    rises = study.outcome[rows[1:]] > study.outcome[rows[:-1]]
+    followers = np.flatnonzero((steps == rises).all(axis=1) | (-steps == rises).all(axis=1))
+    if sources := sorted(set(terms.sources[[*suspects, *followers]].tolist()) - {-1}):
+        _refuse(study, study.covariates.select([study.covariates.names[j] for j in sources]))
+
+
+def _refuse(study: Study, columns: Columns) -> None:
+    treatment, outcome = rankdata(study.treatment.values), rankdata(study.outcome)
+    for feature, values in zip(Schema.fit(columns).features, columns.values, strict=True):
+        encoded = feature.encode(values)
+        is_ordered = feature.kind != "categories"
+        present = np.flatnonzero(~np.isnan(encoded) if is_ordered else encoded)
+        # A column that is filled in for one arm only gives the treatment away by its gaps.
+        is_present = np.bincount(present, minlength=len(encoded))
+        if _share_between(treatment, is_present) >= _TREATMENT_COPY:
+            raise ValueError(
+                f"Whether covariate {feature.name!r} is missing determines the {study.treatment}. "
+                "Remove it from the covariates."
+            )
+        if 2 * len(present) <= len(encoded):
+            continue
+        column = rankdata(encoded[present]) if is_ordered else encoded[present]
+        if _share_explained(treatment[present], column, is_ordered) >= _TREATMENT_COPY:
+            raise ValueError(
+                f"Covariate {feature.name!r} determines the {study.treatment}: "
+                "it is a copy of it, or assigns it. Remove it from the covariates."
+            )
+        if is_ordered and _squared_correlation(rankdata(outcome[present]), column) >= _OUTCOME_COPY:
+            raise ValueError(
+                f"Covariate {feature.name!r} is a copy of the outcome {study.roles.outcome!r}. "
+                "Remove it from the covariates."
+            )
+
+
+def _evenly_spread(values: Floats, count: int) -> np.ndarray:
+    """Rows from the least value to the greatest."""
+    return np.argsort(values)[np.unique(np.linspace(0, len(values) - 1, count).astype(np.intp))]
 
 
 def _share_explained(ranks: Floats, column: Floats, is_ordered: bool) -> float:

@@ -1,130 +1,133 @@
-from collections.abc import Collection
-from typing import Any
+"""Double machine learning (Chernozhukov and others, 2018)."""
 
-import numpy as np
-import polars as pl
+from collections.abc import Collection, Sequence
+from typing import Any, overload
 
 from groves import arguments
-from groves.causal import scores
-from groves.causal.copies import refuse_copies, require_variation
-from groves.causal.diagnostics import arm_sizes, propensity_counts
+from groves.causal.cohort import Cohort
+from groves.causal.dml.analysis import MODELS, Plan, analyse
+from groves.causal.dml.chances import Adjustment
+from groves.causal.dml.joint import JointEffects, of_treatments
+from groves.causal.dml.learners import Choice, Learners
+from groves.causal.dml.splits import MAX_FOLDS
+from groves.causal.dml.trees import BUDGETS
 from groves.causal.effect import CausalEffect
-from groves.causal.folds import split_rows
-from groves.causal.learners import cross_fit_groves
-from groves.data.schema import Schema
-from groves.data.study import read_study
+from groves.data.roles import one_or_more
+from groves.data.study import Roles, read_study
 from groves.data.treatment import Level
-from groves.data.vectors import Floats, Scaling
 from groves.progress import Progress
-from groves.trees.settings import EFFORTS
-from groves.trees.training import Run
 
-_MAX_FOLDS = 100
+_MAX_REPEATS, _MAX_TREATMENTS = 1000, 100
 
 
+@overload
+def double_ml(data: Any, *, outcome: str, treatment: str, **options: Any) -> CausalEffect: ...
+@overload
 def double_ml(
+    data: Any, *, outcome: str, treatment: list[str] | tuple[str, ...], **options: Any
+) -> JointEffects: ...
+def double_ml(  # type: ignore[misc]
     data: Any,
     *,
     outcome: str,
-    treatment: str,
+    treatment: str | Sequence[str],
     covariates: Collection[str] | None = None,
+    instrument: str | Sequence[str] | None = None,
     model: str = "auto",
-    learner: str = "auto",
+    estimand: str | None = None,
+    learner: Any = "auto",
+    predictions: Any = None,
     treated: Level | None = None,
+    clusters: str | Sequence[str] | None = None,
+    sample_weight: str | None = None,
     n_folds: int = 5,
+    folds: Any = None,
+    n_repeats: int | str = "auto",
+    calibrate: bool | str = "auto",
+    clip: float | str = "auto",
     effort: str = "balanced",
     random_state: arguments.RandomState = None,
     n_jobs: int | None = None,
     progress: Progress = "auto",
-) -> CausalEffect:
+) -> CausalEffect | JointEffects:
     """The effect of `treatment` on `outcome`, by cross-fitted double machine learning.
 
     It is causal if the covariates hold every common cause of the two, and nothing that the
-    treatment changes.
+    treatment changes. With an instrument, that must hold of the instrument instead, and it may
+    reach the outcome only through the treatment.
 
     Parameters
     ----------
     data : polars or pandas frame
-    outcome, treatment : str
-        Column names. The treatment is a dose, or has two levels.
+    outcome : str
+        A column of numbers, or a binary one.
+    treatment : str or list of str
+        A dose, or a column of two levels. A list gives `JointEffects`.
     covariates : list of str, optional
-        The columns to adjust for; by default all others.
-    model : "auto" or "partially_linear"
-        Partially linear: outcome = θ·treatment + g(covariates) + noise.
-    learner : "auto" or "groves"
-        What predicts the outcome and the treatment from the covariates.
+        The columns to adjust for; by default all that have no other role.
+    instrument : str or list of str, optional
+    model : "auto", "interactive" or "partially_linear"
+        The interactive model lets the effect differ freely between rows, and is the default for
+        two arms. Partially linear: outcome = θ·treatment + g(covariates) + noise.
+    estimand : "ate", "att", "atc" or "ato", optional
+        The interactive model's average effect: on everyone (the default), on the treated, on the
+        controls, or where the arms overlap. With an instrument it is "late".
+    learner : "auto", "groves", "forest", "lasso", a scikit-learn estimator, or a dict of these
+        What predicts from the covariates. A dict's keys are "outcome", "treatment" and
+        "instrument". "auto" blends a lasso with groves by held-out loss.
+    predictions : dict or frame, optional
+        Held-out predictions of your own, named as in a result's `predictions`.
     treated : optional
         Which of two levels is the treated one; by default the larger number, True or "yes".
+    clusters : str or a pair of str, optional
+        The columns that label dependent rows.
+    sample_weight : str, optional
+        A column of sampling weights.
     n_folds : int
         Each row is predicted by a model of the other folds.
+    folds : optional
+        In place of random ones: a column, a label for each row, or pairs of training and held-out
+        row numbers.
+    n_repeats : "auto" or int
+        The estimate is the median over this many random splits. "auto" is three for our learners
+        on up to 3,000 rows, and otherwise one.
+    calibrate : "auto" or bool
+        Whether to refit propensities by a logistic regression. "auto" does so for our learners.
+    clip : "auto" or float
+        The least chance of either arm. "auto" suits it to the sample for our learners, and is 0.01
+        for others.
     effort, random_state, n_jobs, progress
         As in `AdditiveGrovesRegressor`.
     """
-    arguments.choice("model", model, ("auto", "partially_linear"))
-    arguments.choice("learner", learner, ("auto", "groves"))
-    n_folds = arguments.whole_number("n_folds", n_folds, 2, _MAX_FOLDS)
-    arguments.choice("effort", effort, EFFORTS)
-    seed, n_threads = arguments.seed(random_state), arguments.thread_count(n_jobs)
-
-    study = read_study(data, outcome, treatment, covariates, treated)
-    folds = split_rows(study, n_folds, arguments.derive_seed(seed, 0))
-    schema = Schema.fit(study.covariates)
-    suspect = refuse_copies(study, schema)
-    table = schema.bin(study.covariates, n_threads)
-
-    def cross_fit(values: Floats, stream: int) -> Floats:
-        run = Run(arguments.derive_seed(seed, stream), n_threads, progress)
-        return cross_fit_groves(table, values, folds, EFFORTS[effort], run)
-
-    # In standard units no square overflows.
-    dose_scaling, outcome_scaling = Scaling.fit(study.treatment.values), Scaling.fit(study.outcome)
-    doses, outcomes = (
-        dose_scaling.apply(study.treatment.values),
-        outcome_scaling.apply(study.outcome),
+    plan = Plan(
+        model=arguments.choice("model", model, MODELS),
+        estimand=estimand,
+        choice=Choice.read(learner, predictions),
+        adjustment=Adjustment.read(calibrate, clip),
+        folds=None if isinstance(folds, str) else folds,
+        n_folds=arguments.whole_number("n_folds", n_folds, 2, MAX_FOLDS),
+        n_repeats=None
+        if arguments.is_auto(n_repeats)
+        else arguments.whole_number("n_repeats", n_repeats, 1, _MAX_REPEATS),
+        effort=arguments.choice("effort", effort, BUDGETS),
+        seed=arguments.seed(random_state),
+        n_threads=arguments.thread_count(n_jobs),
+        progress=progress,
     )
-    has_arms = study.treatment.treated is not None
-    raw_doses = dose_scaling.undo(cross_fit(doses, 1))
-    # The score never divides by a propensity, so only impossible values need clipping.
-    predicted_doses = np.clip(raw_doses, 0, 1) if has_arms else raw_doses
-    dose_residuals = doses - dose_scaling.apply(predicted_doses)
-    require_variation(study, float(np.mean(dose_residuals**2)), suspect)
-
-    # E[y | x] = θ·E[d | x] + E[y − θ·d | x] for any θ. With θ near the truth, the treatment model's
-    # own noise cancels from the estimate instead of pulling it towards zero.
-    rough_effect = scores.rough_effect(outcomes, doses, dose_residuals)
-    net_outcomes = outcomes - rough_effect * doses
-    outcome_residuals = net_outcomes - cross_fit(net_outcomes, 2) + rough_effect * dose_residuals
-    inference = scores.partially_linear(outcome_residuals, dose_residuals).solve()
-    predicted_outcomes = outcome_scaling.undo(outcomes - outcome_residuals)
-
-    fold_numbers = np.empty(table.n_rows, np.int64)
-    for number, fold in enumerate(folds):
-        fold_numbers[fold] = number
-    predictions = {
-        "fold": fold_numbers,
-        "outcome": predicted_outcomes,
-        "treatment": predicted_doses,
-    }
-    diagnostics = {
-        "n_folds": n_folds,
-        "outcome_r2": 1 - float(np.mean(outcome_residuals**2)),
-        "treatment_r2": 1 - float(np.mean(dose_residuals**2)),
-    }
-    if has_arms:
-        predictions["raw_propensity"] = raw_doses
-        diagnostics |= arm_sizes(study.treatment.values == 1)
-        diagnostics |= propensity_counts(raw_doses, predicted_doses)
-    return CausalEffect(
-        estimate=inference.estimate * outcome_scaling.scale / dose_scaling.scale,
-        std_error=inference.std_error * outcome_scaling.scale / dose_scaling.scale,
-        method="double_ml",
-        estimand="partially_linear",
-        outcome=outcome,
-        treatment=treatment,
-        treated=study.treatment.treated,
-        control=study.treatment.control,
-        covariates=tuple(schema.names),
-        n_rows=table.n_rows,
-        diagnostics=diagnostics,
-        predictions=pl.DataFrame(predictions),
-    )
+    names = one_or_more("treatment", treatment, _MAX_TREATMENTS)
+    if folds is not None and (plan.n_repeats or 1) > 1:
+        raise ValueError("n_repeats draws new folds, so it cannot be combined with folds.")
+    for name, value in {"instrument": instrument, "predictions": predictions}.items():
+        if len(names) > 1 and value is not None:
+            raise ValueError(f"{name} needs a single treatment; got {len(names)}.")
+    effects = {}
+    for position, name in enumerate(names):
+        roles = Roles(outcome, name, covariates, treated, sample_weight=sample_weight).extended(
+            clusters=clusters,
+            instrument=instrument,
+            other_treatments=[*names[:position], *names[position + 1 :]],
+            folds=folds if isinstance(folds, str) else None,
+        )
+        cohort = Cohort.prepare(read_study(data, roles), max_levels=plan.choice.max_levels)
+        effects[name], _ = analyse(Learners(cohort, plan.choice, plan.effort, plan.n_threads), plan)
+    return effects[treatment] if isinstance(treatment, str) else of_treatments(effects)

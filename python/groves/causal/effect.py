@@ -5,13 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import numpy as np
 import polars as pl
-from scipy import special
 
 from groves import arguments
-from groves.causal import summary
+from groves.causal import inference, summary
+from groves.causal.dml.evidence import Evidence
+from groves.causal.dml.groups import group_effects
+from groves.causal.dml.instruments import FirstStage
+from groves.causal.dml.joint import JointEffects
+from groves.causal.dml.sensitivity import Sensitivity
+from groves.data.strata import MAX_STRATA, stratify
 from groves.data.treatment import Level
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, read_vector, require_length
 from groves.text import aligned, html_table
 
 
@@ -41,29 +47,37 @@ class CausalEffect:
     treatment: str
     treated: Level | None
     control: Level | None
+    instruments: tuple[str, ...] = ()
     covariates: tuple[str, ...]
     n_rows: int
     diagnostics: Mapping[str, Any]
     predictions: pl.DataFrame = field(repr=False)
     balance: pl.DataFrame | None = field(default=None, repr=False)
+    # The scores of `double_ml`, for the methods that follow it.
+    evidence: Evidence | None = field(default=None, repr=False)
 
     @property
     def p_value(self) -> float:
         """Two-sided, against no effect."""
-        if self.std_error == 0:
-            return float(self.estimate == 0)
-        size = abs(self.estimate / self.std_error)
-        if self.degrees_of_freedom is None:
-            return math.erfc(size / math.sqrt(2))
-        return float(2 * special.stdtr(self.degrees_of_freedom, -size))
+        if self._first_stage is not None:
+            return self._first_stage.p_value(self._inference)
+        return inference.p_value(self.estimate, self.std_error, self.degrees_of_freedom)
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        if not 0 < arguments.number("level", level, 0, 1) < 1:
-            raise ValueError(f"level must lie strictly between 0 and 1; got {level!r}.")
-        tail, freedom = (1 - float(level)) / 2, self.degrees_of_freedom
-        quantile = special.ndtri(tail) if freedom is None else special.stdtrit(freedom, tail)
-        margin = -float(quantile) * self.std_error
+        """With an instrument it need not be symmetric, and a very weak one leaves it unbounded."""
+        level = inference.read_level(level)
+        if self._first_stage is not None:
+            return self._first_stage.interval(self._inference, level)
+        margin = inference.critical_value(1 - level, self.degrees_of_freedom) * self.std_error
         return self.estimate - margin, self.estimate + margin
+
+    @property
+    def _inference(self) -> inference.Inference:
+        return inference.Inference(self.estimate, self.std_error, self.degrees_of_freedom)
+
+    @property
+    def _first_stage(self) -> FirstStage | None:
+        return None if self.evidence is None else self.evidence.first_stage
 
     @property
     def table(self) -> pl.DataFrame:
@@ -78,6 +92,49 @@ class CausalEffect:
         """One per row of the data. They sum to 1 in each arm."""
         self._require_balance()
         return self.predictions["weight"].to_numpy()
+
+    def group_effects(self, groups: Any, n_ranges: int = 5) -> JointEffects:
+        """The effect in each group, with joint intervals. `groups` has a value for each row, which
+        the treatment does not change. Numbers with more values are cut into `n_ranges`."""
+        evidence = self._require_evidence("group effects")
+        if isinstance(groups, str):
+            raise TypeError(f"groups must be the column itself, such as data[{groups!r}].")
+        values, name = read_vector(groups, "groups"), getattr(groups, "name", None) or "group"
+        require_length(values, "groups", len(evidence.kept))
+        count = arguments.whole_number("n_ranges", n_ranges, 2, MAX_STRATA)
+        strata = stratify(values[np.flatnonzero(evidence.kept)], name, count)
+        return group_effects(evidence, strata, f"{summary.title(self)}, by {name!r}")
+
+    def sensitivity(
+        self,
+        outcome_share: float = 0.03,
+        treatment_share: float = 0.03,
+        *,
+        correlation: float = 1.0,
+        level: float = 0.95,
+        null: float = 0.0,
+    ) -> Sensitivity:
+        """Bounds on the effect, if a confounder was left out that would explain these shares of
+        what the covariates leave unexplained. A `correlation` of 1 is the worst case."""
+        evidence = self._require_evidence("sensitivity analysis")
+        if self.instruments:
+            raise ValueError("The bounds for an omitted confounder do not cover instruments.")
+        return Sensitivity(
+            title=f"{summary.title(self)}, if a confounder is missing",
+            outcome_share=arguments.number("outcome_share", outcome_share, 0, 1),
+            treatment_share=arguments.number("treatment_share", treatment_share, 0, 0.999),
+            correlation=arguments.number("correlation", correlation, -1, 1),
+            level=arguments.number("level", level, 0.5, 1 - 1e-12),
+            null=arguments.number("null", null, -1e300, 1e300),
+            evidence=evidence,
+        )
+
+    def _require_evidence(self, wanted: str) -> Evidence:
+        if self.evidence is None:
+            raise ValueError(f"A result of {self.method} has no {wanted}; use double_ml.")
+        if math.isinf(self.std_error):
+            raise ValueError(f"The arms do not overlap, so there can be no {wanted}.")
+        return self.evidence
 
     def plot(self, max_terms: int = 25) -> Any:
         """An Altair love plot of the `max_terms` least balanced terms."""
@@ -95,7 +152,7 @@ class CausalEffect:
 
     def _require_balance(self) -> pl.DataFrame:
         if self.balance is None:
-            raise AttributeError(f"A result of {self.method} has no weights or balance table.")
+            raise AttributeError("Only a comparison of two arms has weights and a balance table.")
         return self.balance
 
     def to_dict(self) -> dict[str, Any]:
@@ -103,7 +160,11 @@ class CausalEffect:
         values = {item.name: getattr(self, item.name) for item in fields(self) if item.repr}
         if math.isinf(self.std_error):
             return values | dict.fromkeys(("std_error", "p_value", "conf_int"))
-        return values | {"p_value": self.p_value, "conf_int": self.conf_int()}
+        interval = self.conf_int()
+        return values | {
+            "p_value": self.p_value,
+            "conf_int": None if math.inf in interval else interval,
+        }
 
     def __repr__(self) -> str:
         return aligned(summary.title(self), summary.lines(self))

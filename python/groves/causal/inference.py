@@ -1,16 +1,21 @@
 """The one inference routine: an estimate's error is the sum of its rows' influences."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import sparse, special
 
+from groves import arguments
+from groves.data.study import Codes
 from groves.data.vectors import Floats, effective_size
 
 # A code from 0 for each row, or None for independent rows.
-Clusters: TypeAlias = NDArray[np.intp] | None
+Clusters: TypeAlias = Codes | None
+# No way of clustering, one, or two that cross.
+Ways: TypeAlias = tuple[Codes, ...]
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Inference:
 def infer(
     estimate: float,
     influences: Floats,
-    clusters: Clusters = None,
+    ways: Ways = (),
     loadings: Floats | None = None,
     bias: float = 0.0,
 ) -> Inference:
@@ -34,12 +39,68 @@ def infer(
     most of them, the standard error is itself noisy, and Satterthwaite's degrees of freedom say
     how much. A known `bias` is added in quadrature, which keeps the interval's coverage.
     """
-
-    def by_cluster(values: Floats) -> Floats:
-        return values if clusters is None else np.asarray(np.bincount(clusters, values), float)
-
-    std_error = math.sqrt(np.sum(by_cluster(influences) ** 2) + bias**2)
+    std_error = math.sqrt(covariance(influences[:, None], ways).item() + bias**2)
     if loadings is None:
         return Inference(estimate, std_error, None)
-    variances = by_cluster(np.abs(loadings)) ** 2
-    return Inference(estimate, std_error, max(effective_size(variances) - 1, 1.0))
+    sizes = np.abs(loadings) / np.abs(loadings).max()
+    totals = [np.asarray(np.bincount(way, sizes), float) for way in ways] or [sizes]
+    return Inference(estimate, std_error, max(min(effective_size(one**2) for one in totals) - 1, 1))
+
+
+def covariance(influences: Any, ways: Ways) -> Floats:
+    """Of estimates whose influences are the columns of a dense or sparse matrix.
+
+    Two ways add up, less their common cells (Cameron, Gelbach and Miller, 2011). Chance can make
+    that less than either way alone gives, and no variance is let fall below those.
+    """
+
+    def within(codes: Clusters) -> Floats:
+        totals = influences
+        if codes is not None:
+            rows = np.arange(len(codes) + 1)
+            totals = sparse.csc_array((np.ones(len(codes)), codes, rows)) @ influences
+        products = totals.T @ totals
+        return np.asarray(products.toarray() if sparse.issparse(products) else products)
+
+    if len(ways) < 2:
+        return within(ways[0] if ways else None)
+    first, second = map(within, ways)
+    cells = np.unique_inverse(ways[0] * (ways[1].max() + 1) + ways[1]).inverse_indices
+    variances, axes = np.linalg.eigh(first + second - within(cells))
+    both = (axes * variances.clip(0)) @ axes.T
+    floors = np.maximum(first.diagonal(), second.diagonal())
+    return np.asarray(both + np.diag((floors - both.diagonal()).clip(0)))
+
+
+def pool(splits: Sequence[Inference]) -> Inference:
+    """The median over repeated splits, whose spread adds to the variance."""
+    estimates, errors = np.array([(one.estimate, one.std_error) for one in splits]).T
+    estimate = float(np.median(estimates))
+    std_error = math.sqrt(np.median(errors**2 + (estimates - estimate) ** 2))
+    freedoms = [one.degrees_of_freedom for one in splits if one.degrees_of_freedom is not None]
+    return Inference(estimate, std_error, float(np.median(freedoms)) if freedoms else None)
+
+
+def read_level(level: object) -> float:
+    if not 0 < (value := arguments.number("level", level, 0, 1)) < 1:
+        raise ValueError(f"level must lie strictly between 0 and 1; got {level!r}.")
+    return value
+
+
+def critical_value(tails: float, freedom: float | None) -> float:
+    """The number of standard errors that chance exceeds this often, in either direction."""
+    return -float(
+        special.ndtri(tails / 2) if freedom is None else special.stdtrit(freedom, tails / 2)
+    )
+
+
+def p_value(estimate: float, std_error: float, freedom: float | None) -> float:
+    """Two-sided, against zero."""
+    if std_error == 0:
+        return float(estimate == 0)
+    size = abs(estimate / std_error)
+    return (
+        math.erfc(size / math.sqrt(2))
+        if freedom is None
+        else 2 * float(special.stdtr(freedom, -size))
+    )

@@ -19,6 +19,7 @@ from groves.causal.least_squares import Basis
 from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import read_model
 from groves.causal.tilting import Tilt
+from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.data.vectors import Floats
 from groves.progress import Progress
@@ -82,8 +83,9 @@ def propensity_matching(
         raise ValueError(
             "estimand='ate' matches both arms to each other, so it needs replace=True."
         )
-    model = read_model(locals())
-    return match_arms(model(read_arms(locals()), estimand), estimand, rule)
+    model = read_model(propensity, random_state, n_jobs, progress)
+    arms = read_arms(data, Roles(outcome, treatment, covariates, treated, clusters), expand)
+    return match_arms(model(arms, estimand), estimand, rule)
 
 
 def match_arms(propensity: Propensity, estimand: str, rule: Rule) -> CausalEffect:

@@ -1,9 +1,8 @@
 """The choice of a propensity model, and the one from Gradient Groves."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -25,13 +24,15 @@ _SIZES = ((4, 0.5), (8, 0.2), (8, 0.05))
 _MAX_TERMS = 24
 
 
-def read_model(call: Mapping[str, Any]) -> Callable[[Arms, str], Propensity]:
-    """From an estimator's arguments by name, what fits a propensity for arms and an estimand."""
-    name = arguments.choice("propensity", call["propensity"], PROPENSITY_MODELS)
-    seed, n_threads = arguments.seed(call["random_state"]), arguments.thread_count(call["n_jobs"])
+def read_model(
+    name: str, random_state: arguments.RandomState, n_jobs: int | None, progress: Progress
+) -> Callable[[Arms, str], Propensity]:
+    """What fits a propensity for arms and an estimand."""
+    arguments.choice("propensity", name, PROPENSITY_MODELS)
+    seed, n_threads = arguments.seed(random_state), arguments.thread_count(n_jobs)
     if name == "logistic":
         return lambda arms, _: Propensity.fit(arms)
-    return functools.partial(_fit_groves, seed=seed, n_threads=n_threads, progress=call["progress"])
+    return functools.partial(_fit_groves, seed=seed, n_threads=n_threads, progress=progress)
 
 
 def _fit_groves(

@@ -9,6 +9,7 @@ from groves.causal.adjustment import ArmModel, combine, refit
 from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError, read_arms
 from groves.causal.conclusion import conclude
 from groves.causal.effect import CausalEffect
+from groves.data.study import Roles
 from groves.data.treatment import Level
 
 # With more terms per row than this, least squares mostly fits noise.
@@ -33,7 +34,8 @@ def difference_in_means(
     `residual_balance`.
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
-    return compare_means(read_arms(locals(), needs_covariates=False), estimand)
+    roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
+    return compare_means(read_arms(data, roles, needs_covariates=False), estimand)
 
 
 def regression_adjustment(
@@ -54,7 +56,8 @@ def regression_adjustment(
     are those of `residual_balance`.
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
-    return regress_on_all(read_arms(locals()), estimand)
+    roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
+    return regress_on_all(read_arms(data, roles, expand), estimand)
 
 
 def double_selection(
@@ -74,7 +77,8 @@ def double_selection(
     After Belloni, Chernozhukov and Hansen (2014). There may be more covariates than rows.
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
-    return regress_on_selected(read_arms(locals()), estimand)
+    roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
+    return regress_on_selected(read_arms(data, roles, expand), estimand)
 
 
 def compare_means(arms: Arms, estimand: str) -> CausalEffect:

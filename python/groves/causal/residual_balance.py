@@ -14,6 +14,7 @@ from groves.causal.arms import ESTIMANDS, Arm, Arms, read_arms
 from groves.causal.conclusion import conclude
 from groves.causal.effect import CausalEffect
 from groves.causal.weights import Programme, read_cap, read_strength
+from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.data.vectors import Floats, Scaling
 from groves.linear.folds import make_folds
@@ -81,7 +82,10 @@ def residual_balance(
     strength = read_strength(zeta)
     seed, n_threads = arguments.seed(random_state), arguments.thread_count(n_jobs)
     folding = (seed, n_threads) if is_published else None
-    return balance_arms(read_arms(locals()), estimand, strength, max_weight, scope, folding)
+    roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
+    return balance_arms(
+        read_arms(data, roles, expand), estimand, strength, max_weight, scope, folding
+    )
 
 
 def balance_arms(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from groves.data.columns import listing
-from groves.text import quantity
+from groves.text import p_text, quantity
 
 if TYPE_CHECKING:
     from groves.causal.effect import CausalEffect
@@ -15,6 +15,7 @@ _ESTIMANDS = {
     "ate": "average effect",
     "atc": "average effect on the controls",
     "ato": "average effect where the arms overlap",
+    "late": "average effect on those whom the instrument moves",
     "partially_linear": "partially linear",
 }
 _SCOPES = {"population": "in the population", "sample": "in this sample"}
@@ -27,6 +28,10 @@ def title(effect: "CausalEffect") -> str:
     return f"Effect of {effect.treatment!r} ({contrast}) on {effect.outcome!r}"
 
 
+def short_estimand(effect: "CausalEffect") -> str:
+    return "slope" if effect.estimand == "partially_linear" else effect.estimand.upper()
+
+
 def estimate_text(effect: "CausalEffect") -> str:
     return quantity(effect.estimate, effect.diagnostics.get("model_std_error", effect.std_error))
 
@@ -34,6 +39,8 @@ def estimate_text(effect: "CausalEffect") -> str:
 def interval_text(effect: "CausalEffect") -> str:
     if math.isinf(effect.std_error):
         return "none: the arms do not overlap"
+    if math.inf in effect.conf_int():
+        return "unbounded: the instrument is too weak"
     return " to ".join(quantity(end, effect.std_error) for end in effect.conf_int())
 
 
@@ -43,7 +50,7 @@ def lines(effect: "CausalEffect") -> dict[str, str]:
         "Estimate": estimate_text(effect),
         "Standard error": quantity(effect.std_error, effect.std_error),
         "95% interval": interval_text(effect),
-        "p-value": f"{effect.p_value:.2g}" if effect.p_value > 1e-300 else "below 1e-300",
+        "p-value": p_text(effect.p_value),
         "Method": effect.method.replace("_", " "),
         "Estimand": f"{_ESTIMANDS[effect.estimand]}, {_SCOPES[effect.scope]}",
         "Rows": f"{effect.n_rows:,}",
@@ -54,20 +61,32 @@ def lines(effect: "CausalEffect") -> dict[str, str]:
         del found["Standard error"], found["p-value"]
     if effect.method == "difference_in_means":
         found["Adjusted for"] = "nothing"
-    if "n_clusters" in figures:
-        found["Rows"] += f" in {figures['n_clusters']:,} clusters"
+    if counts := [figures[key] for key in ("n_clusters", "n_crossed_clusters") if key in figures]:
+        found["Rows"] += f" in {' by '.join(f'{count:,}' for count in counts)} clusters"
+    if effect.instruments:
+        found["Instrument"] = f"{listing(effect.instruments)}: first-stage F "
+        found["Instrument"] += f"{min(figures['first_stage_f'], 1e9):,.1f}"
+        found["Instrument"] += ", which is weak" if figures["weak_instrument"] else ""
+    if fits := [f"{key[:-3]} {value:.3f}" for key, value in figures.items() if key.endswith("_r2")]:
+        found["Held-out R2"] = ", ".join(fits)
+    if estimates := figures.get("estimates"):
+        ends = (quantity(end(estimates), figures["model_std_error"]) for end in (min, max))
+        found["Splits"] = f"{len(estimates):,}, with estimates from {' to '.join(ends)}"
+    if "n_iterations" in figures:
+        found["Warning"] = "this estimator is biased, and its interval ignores that"
     return found | _diagnostic_lines(figures)
 
 
 def _diagnostic_lines(figures: Mapping[str, Any]) -> dict[str, str]:
     templates = {
-        ("Held-out R2", "outcome_r2"): "outcome {outcome_r2:.3f}, treatment {treatment_r2:.3f}",
         ("Effective size", "effective_treated"): "{effective_treated:,.0f} of {n_treated:,} "
         "treated, {effective_control:,.0f} of {n_control:,} controls",
         ("Largest weight", "max_weight"): "{max_weight:.2%} of its arm",
         ("Worst imbalance", "max_imbalance"): "{max_imbalance:.3f} SD, on {least_balanced!r}; "
         "{max_imbalance_before:.3f} before",
         ("Unmatched", "n_unmatched"): "{n_unmatched:,} rows; the effect is that on the others",
+        ("Extreme", "n_extreme_propensities"): "{n_extreme_propensities:,} rows have a "
+        "propensity below 0.01 or above 0.99",
         ("Clipped", "n_clipped_propensities"): "{n_clipped_propensities:,} propensities",
     }
     found = {
@@ -77,8 +96,6 @@ def _diagnostic_lines(figures: Mapping[str, Any]) -> dict[str, str]:
     }
     if "overlap" in figures:
         found["Overlap"] = overlap_text(figures)
-    elif n_extreme := figures.get("n_extreme_propensities"):
-        found["Overlap"] = f"{n_extreme:,} rows have a propensity below 0.01 or above 0.99"
     return found
 
 

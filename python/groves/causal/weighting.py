@@ -18,6 +18,7 @@ from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import PROPENSITY_MODELS, read_model
 from groves.causal.tilting import DEFAULT_CLIP, Tilt
 from groves.causal.weights import Programme
+from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.progress import Progress
 
@@ -75,13 +76,15 @@ def propensity_weighting(
     arguments.choice(f"With method={method!r}, estimand", estimand, allowed)
     models = ["logistic"] if method == "stable" else PROPENSITY_MODELS
     arguments.choice(f"With method={method!r}, propensity", propensity, models)
-    clip, model = arguments.number("clip", clip, 0, 0.5), read_model(locals())
+    clip = arguments.number("clip", clip, 0, 0.5)
+    model = read_model(propensity, random_state, n_jobs, progress)
+    roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
     if tolerance is not None and method != "stable":
         raise ValueError(f"tolerance applies only to method='stable'; got method={method!r}.")
     if method == "stable":
         tolerance = None if tolerance is None else arguments.number("tolerance", tolerance, 0, 1e6)
-        return weight_stably(read_arms(locals()), estimand, tolerance)
-    return weight_by_propensity(model(read_arms(locals()), estimand), estimand, clip)
+        return weight_stably(read_arms(data, roles, expand), estimand, tolerance)
+    return weight_by_propensity(model(read_arms(data, roles, expand), estimand), estimand, clip)
 
 
 def weight_by_propensity(

@@ -36,6 +36,18 @@ def read_names(
     return names
 
 
+def one_or_more(argument: str, given: object, limit: int) -> list[str]:
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        kind = type(given).__name__
+        raise TypeError(f"{argument} must be the name of a column, or a list; got a {kind}.")
+    if not 1 <= len(names) <= limit:
+        raise ValueError(f"{argument} must name from 1 to {limit:,} columns; got {len(names):,}.")
+    if repeated := repeats(names):
+        raise ValueError(f"{argument} names {listing(repeated)} more than once.")
+    return list(names)
+
+
 def require_frame(columns: Columns) -> None:
     if not columns.named:
         raise TypeError("data must be a polars or pandas frame, whose columns have names.")

@@ -1,6 +1,6 @@
 """Covariates as a dense matrix of centred columns on a common scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from groves.data.columns import Columns
 from groves.data.design import Encoding, is_rounding
+from groves.data.feature import Feature, kind_of
 from groves.data.series import Values
 from groves.data.vectors import Floats
 
@@ -46,6 +47,30 @@ def read_terms(columns: Columns, matrix: Floats | None, weights: Floats, expands
     if columns.names and not terms.names:
         raise ValueError("Every covariate is constant, so there is nothing to adjust for.")
     return _with_products(terms, weights) if expands else terms
+
+
+def tame(columns: Columns, max_levels: int) -> Columns:
+    """What trees take as it is, made fit for a matrix: infinite numbers become the nearest finite
+    ones, and all but the commonest levels of a category count as missing."""
+
+    def tamed(name: str, values: Values) -> Values:
+        if kind_of(values, f"Column {name!r}") == "categories":
+            feature = Feature.fit(name, values)
+            if len(feature.levels) <= max_levels:
+                return values
+            codes = feature.encode(values)
+            commonest = np.argsort(-np.bincount(codes)[1:], kind="stable")[:max_levels] + 1
+            rare = np.flatnonzero(~np.isin(codes, commonest))
+            return pl.Series(values).cast(pl.String).clone().scatter(rare, None)
+        if isinstance(values, pl.Series) and not values.dtype.is_float():
+            return values
+        if not np.isinf(numbers := np.asarray(values)).any():
+            return values
+        finite = numbers[np.isfinite(numbers)]
+        ends = (finite.min(), finite.max()) if len(np.unique(finite)) > 1 else (-1, 1)
+        return np.asarray(np.nan_to_num(numbers, nan=np.nan, neginf=ends[0], posinf=ends[1]))
+
+    return replace(columns, values=list(map(tamed, columns.names, columns.values)))
 
 
 def _encode(columns: Columns, weights: Floats) -> tuple[Floats, list[str], NDArray[np.intp]]:

@@ -20,14 +20,26 @@ _CONTROL_WORDS = {"0", "false", "no", "n", "control", "untreated", "unexposed", 
 
 @dataclass(frozen=True)
 class Treatment:
+    name: str
+    # An instrument, and an outcome of two labels, are read in the same way.
+    role: str
     values: Floats
     # None for a dose.
     treated: Level | None = None
     control: Level | None = None
 
+    @property
+    def has_arms(self) -> bool:
+        return self.treated is not None
 
-def read_treatment(values: Values, name: str, treated: Level | None) -> Treatment:
-    label = f"The treatment {name!r}"
+    def __str__(self) -> str:
+        return f"{self.role} {self.name!r}"
+
+
+def read_treatment(
+    values: Values, name: str, treated: Level | None, role: str = "treatment"
+) -> Treatment:
+    label = f"The {role} {name!r}"
     levels: list[Level]
     if kind_of(values, label) == "categories":
         levels, codes = _text_levels(pl.Series(values), label, treated)
@@ -35,16 +47,26 @@ def read_treatment(values: Values, name: str, treated: Level | None) -> Treatmen
         numbers = finite_numbers(values, label, len(values))
         distinct, first_rows, codes = np.unique(numbers, return_index=True, return_inverse=True)
         if len(distinct) > 2 and treated is None:
-            return Treatment(numbers)
+            return Treatment(name, role, numbers)
         levels = [_plain(values[int(row)]) for row in first_rows[:1000]]
     if len(levels) == 1:
         raise ValueError(f"{label} is {levels[0]!r} in every row, so there is nothing to compare.")
+    position = _treated_position(levels, treated) if len(levels) == 2 else None
+    if position is None and role != "treatment":
+        raise ValueError(
+            f"{label} must hold numbers, or two labels such as yes and no; got {listing(levels)}."
+        )
     if len(levels) > 2:
         raise ValueError(
             f"{label} has more than two levels: {listing(levels)}. Keep the rows of two of them."
         )
-    position = _treated_position(levels, treated, label)
-    return Treatment((codes == position).astype(np.float64), levels[position], levels[1 - position])
+    if position is None:
+        raise ValueError(
+            f"{label} has the levels {listing(levels)}. "
+            "Say which is the treated one with `treated`."
+        )
+    is_treated = (codes == position).astype(np.float64)
+    return Treatment(name, role, is_treated, levels[position], levels[1 - position])
 
 
 def _plain(value: object) -> Level:
@@ -75,7 +97,7 @@ def _text_levels(
     return [first_spellings[key] for key in keys], codes
 
 
-def _treated_position(levels: list[Level], treated: Level | None, label: str) -> int:
+def _treated_position(levels: list[Level], treated: Level | None) -> int | None:
     keys = list(map(_key, levels))
     if treated is not None:
         matches = [
@@ -93,6 +115,4 @@ def _treated_position(levels: list[Level], treated: Level | None, label: str) ->
     for position in (0, 1):
         if keys[position] in _TREATED_WORDS or keys[1 - position] in _CONTROL_WORDS:
             return position
-    raise ValueError(
-        f"{label} has the levels {listing(levels)}. Say which is the treated one with `treated`."
-    )
+    return None

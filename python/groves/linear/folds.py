@@ -32,7 +32,7 @@ def make_folds(
         if not arguments.is_list(cv):
             splitter = check_cv(cv, problem.target, classifier=is_logistic)
             splits = splitter.split(np.empty((n_rows, 0)), problem.target, codes)
-        folds = [_fold(split, n_rows) for split in splits]
+        folds = [read_fold(split, n_rows) for split in splits]
     folds = [fold for fold in folds if problem.weights[fold[1]].any()]
     if not folds:
         raise ValueError("cv gives no fold with held-out rows.")
@@ -46,13 +46,13 @@ def _shuffled(problem: Problem, seed: int) -> list[Fold]:
     return [(None, rows[fold]) for fold in deal_folds(len(rows), _DEFAULT_FOLDS, seed, strata)]
 
 
-def _fold(split: Any, n_rows: int) -> Fold:
+def read_fold(split: Any, n_rows: int, argument: str = "cv") -> Fold:
     every_row = np.arange(n_rows, dtype=np.uint32)
     try:
         training, held_out = (every_row[np.asarray(rows) if len(rows) else []] for rows in split)
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(
-            f"cv must give pairs of training and held-out rows of X: {error}"
+            f"{argument} must give pairs of training and held-out rows: {error}"
         ) from None
     is_covered = np.zeros(n_rows, bool)
     is_covered[training] = is_covered[held_out] = True

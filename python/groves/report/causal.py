@@ -7,21 +7,16 @@ import polars as pl
 from scipy.special import logit
 
 from groves.report.altair import alt
+from groves.report.style import BLUE, GREY, ORANGE, WIDTH, inline
 
-_WIDTH = 480
-_GREY, _BLUE, _ORANGE = "#9a9a9a", "#1f66a8", "#d9730d"
 # The usual bound on an acceptable standardised difference.
 _ACCEPTABLE = 0.1
 _N_BINS = 40
 
 
-def _inline(rows: list[dict[str, Any]]) -> Any:
-    return alt.Chart(alt.InlineData(values=rows))
-
-
 def _rules(*positions: float) -> Any:
-    rules = _inline([{"at": position} for position in positions])
-    return rules.mark_rule(strokeDash=[4, 4], color=_GREY).encode(x="at:Q")
+    rules = inline([{"at": position} for position in positions])
+    return rules.mark_rule(strokeDash=[4, 4], color=GREY).encode(x="at:Q")
 
 
 def love_chart(balance: pl.DataFrame, max_terms: int) -> Any:
@@ -37,12 +32,12 @@ def love_chart(balance: pl.DataFrame, max_terms: int) -> Any:
     ]
     stages = ["before", "after"]
     points = (
-        _inline(rows)
+        inline(rows)
         .mark_point(filled=True, size=60, opacity=0.9)
         .encode(
             alt.X("difference:Q", title="Standardised difference, treated less control"),
             alt.Y("term:N", sort=alt.EncodingSortField("order", "min"), title=None).axis(grid=True),
-            alt.Color("stage:N", scale=alt.Scale(domain=stages, range=[_GREY, _BLUE]), title=None),
+            alt.Color("stage:N", scale=alt.Scale(domain=stages, range=[GREY, BLUE]), title=None),
             alt.Shape("stage:N", scale=alt.Scale(domain=stages, range=["diamond", "circle"])).title(
                 None
             ),
@@ -52,9 +47,7 @@ def love_chart(balance: pl.DataFrame, max_terms: int) -> Any:
     title = "Balance before and after weighting"
     if len(terms) < balance.height:
         title += f": the worst {len(terms)} of {balance.height:,} terms"
-    return alt.layer(points, _rules(-_ACCEPTABLE, _ACCEPTABLE)).properties(
-        title=title, width=_WIDTH
-    )
+    return alt.layer(points, _rules(-_ACCEPTABLE, _ACCEPTABLE)).properties(title=title, width=WIDTH)
 
 
 def overlap_chart(predictions: pl.DataFrame) -> Any:
@@ -75,9 +68,9 @@ def overlap_chart(predictions: pl.DataFrame) -> Any:
                 {"stage": stage, "arm": arm, "low": low, "high": high, "share": share}
                 for low, high, share in bins
             ]
-    colours = alt.Scale(domain=["treated", "control"], range=[_ORANGE, _BLUE])
+    colours = alt.Scale(domain=["treated", "control"], range=[ORANGE, BLUE])
     return (
-        _inline(rows)
+        inline(rows)
         .mark_rect(opacity=0.55)
         .encode(
             alt.X("low:Q", title=label).axis(grid=False),
@@ -87,35 +80,34 @@ def overlap_chart(predictions: pl.DataFrame) -> Any:
             alt.Color("arm:N", scale=colours, title=None),
             alt.Row("stage:N", sort="descending", title=None),
         )
-        .properties(title="Overlap of the arms", width=_WIDTH, height=150)
+        .properties(title="Overlap of the arms", width=WIDTH, height=150)
     )
 
 
-def forest_chart(table: pl.DataFrame, title: str) -> Any:
-    """An estimate without overlap has no interval, and says so."""
+def forest_chart(table: pl.DataFrame, names: list[str], title: str, interval: str) -> Any:
+    """An estimate without an interval says why."""
     rows = []
-    for order, row in enumerate(table.iter_rows(named=True)):
-        has_interval = np.isfinite(row["std_error"])
+    for name, row in zip(names, table.iter_rows(named=True), strict=True):
+        has_interval, centre = np.isfinite(row["std_error"]), row["estimate"] or 0.0
+        cause = "no estimate" if row["estimate"] is None else "no overlap"
         rows.append(
             {
-                "method": f"{row['method'].replace('_', ' ')} ({row['estimand'].upper()})",
-                "order": order,
-                "estimate": row["estimate"],
-                "low": row["conf_low" if has_interval else "estimate"],
-                "high": row["conf_high" if has_interval else "estimate"],
-                "note": "" if has_interval else "no overlap",
+                "method": name,
+                "estimate": centre,
+                "low": row["conf_low"] if has_interval else centre,
+                "high": row["conf_high"] if has_interval else centre,
+                "note": "" if has_interval else cause,
             }
         )
-    methods = alt.Y("method:N", sort=[row["method"] for row in rows], title=None)
-    base = _inline(rows).encode(methods.axis(labelLimit=260))
-    colour = alt.condition(alt.datum.note == "", alt.value(_BLUE), alt.value(_GREY))
+    base = inline(rows).encode(alt.Y("method:N", sort=names, title=None).axis(labelLimit=260))
+    colour = alt.condition(alt.datum.note == "", alt.value(BLUE), alt.value(GREY))
     return alt.layer(
-        base.mark_rule(strokeWidth=2, color=_BLUE).encode(
-            alt.X("low:Q", title="Estimate and 95% interval"), alt.X2("high:Q")
+        base.mark_rule(strokeWidth=2, color=BLUE).encode(
+            alt.X("low:Q", title=f"Estimate and {interval}"), alt.X2("high:Q")
         ),
         base.mark_point(filled=True, size=70, opacity=1).encode(
             x="estimate:Q", color=colour, tooltip=["method:N", "estimate:Q", "low:Q", "high:Q"]
         ),
         base.mark_text(align="left", dx=9).encode(x="estimate:Q", text="note:N"),
         _rules(0.0),
-    ).properties(title=title, width=_WIDTH, height=alt.Step(26))
+    ).properties(title=title, width=WIDTH, height=alt.Step(26))

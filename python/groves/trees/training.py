@@ -1,17 +1,15 @@
 """Trains ensembles on binned rows: the search, then the bags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from groves._core import Grove, Problem
-from groves.data.vectors import Floats
 from groves.progress import Progress, progress_bar
 from groves.trees.calibration import Calibration
 from groves.trees.engine import NO_ROWS, Bag, Recipe, Rows
-from groves.trees.grid import leaf_fraction_ladder
 from groves.trees.pilots import Examiner, make_folds
 from groves.trees.search import Cell, Search
 from groves.trees.settings import Settings
@@ -45,32 +43,6 @@ def train(
     plan = _plan(problem, rows, settings, run, evaluation)
     groves = list(plan.chosen.groves[: plan.n_bags]) if plan.chosen else []
     return plan, groves + grow_bags(problem, plan.recipe, range(len(groves), plan.n_bags), run)
-
-
-def predict_held_out(
-    rows: Rows,
-    folds: Sequence[NDArray[np.uint32]],
-    settings: Settings,
-    run: Run,
-    extra_layers: int = 0,
-) -> Floats:
-    """Predicts each fold of a numeric target with bags that never saw it.
-
-    One search sets up all folds. Trees are grown `extra_layers` past the size that it chose.
-    """
-    problem = rows.problem(settings.forbidden, run.n_threads)
-    plan = _plan(problem, rows, settings, run, None)
-    ladder = leaf_fraction_ladder(rows.table.n_rows, None)
-    recipe = replace(
-        plan.recipe, leaf_fractions=ladder[: len(plan.recipe.leaf_fractions) + extra_layers]
-    )
-    predictions = np.empty(rows.table.n_rows)
-    for number, fold in enumerate(folds):
-        indices = range(number * plan.n_bags, (number + 1) * plan.n_bags)
-        groves = grow_bags(problem, recipe, indices, run, held_out=fold)
-        by_bag = rows.take(fold).predict(groves, run.n_threads)[:, 0]
-        predictions[fold] = np.mean(by_bag, axis=0, dtype=np.float64)
-    return predictions
 
 
 def _plan(

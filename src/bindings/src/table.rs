@@ -88,6 +88,18 @@ impl Table {
         self.0.n_features()
     }
 
+    /// This table with more features. With `like`, they are binned as that table's last ones were.
+    #[pyo3(signature = (array, like=None))]
+    fn extended(&self, py: Python<'_>, array: Array<'_>, like: Option<&Self>) -> PyResult<Self> {
+        let (arrays, reference) = ([array], like.map(|table| table.0.binnings()));
+        let columns = columns(&arrays);
+        run(py, 1, None, |control| {
+            let mut table = groves_trees::Table::clone(&self.0);
+            table.push(&columns, reference, control).map(|()| table)
+        })
+        .map(|table| Self(Arc::new(table)))
+    }
+
     fn take(&self, py: Python<'_>, rows: PyReadonlyArray1<'_, u32>) -> PyResult<Self> {
         let rows = rows.as_slice()?;
         Ok(Self(Arc::new(

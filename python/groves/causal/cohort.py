@@ -1,0 +1,60 @@
+"""A study prepared for estimation: its rows with weight, and its covariates as a matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from groves.causal.folds import MIN_ARM, require_enough
+from groves.data.study import Study
+from groves.data.terms import Terms, read_terms, tame
+from groves.data.vectors import Floats, Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """`study` has only the rows with weight, which `kept` marks among the user's."""
+
+    study: Study
+    kept: NDArray[np.bool_]
+    terms: Terms
+    # The outcome in standard units, in which no square overflows.
+    outcomes: Floats
+    scaling: Scaling
+    # The sample weights, summing to 1.
+    weights: Floats
+
+    @staticmethod
+    def prepare(study: Study, expands: bool = False, max_levels: int | None = None) -> "Cohort":
+        """With `max_levels`, the terms are made of tamed covariates."""
+        given = study.sample_weights
+        weights = np.ones(len(study.outcome)) if given is None else given / given.max()
+        # A weight this small changes no sum, and its square would vanish.
+        kept = weights > 1e-100
+        if not kept.all():
+            study, weights = study.rows(np.flatnonzero(kept)), weights[kept]
+        for treatment in (study.treatment, *study.instruments):
+            require_enough(treatment, MIN_ARM)
+        weights /= weights.sum()
+        columns, matrix = study.covariates, study.matrix
+        if max_levels is not None and (matrix is None or not np.isfinite(matrix).all()):
+            columns = tame(columns, max_levels)
+        terms = read_terms(columns, matrix, weights, expands)
+        scaling = Scaling.fit(study.outcome, weights)
+        return Cohort(study, kept, terms, scaling.apply(study.outcome), scaling, weights)
+
+    def for_every_row(self, columns: dict[str, Any]) -> pl.DataFrame:
+        """Rows of no sample weight get a weight of 0, and nulls."""
+        if self.kept.all():
+            return pl.DataFrame(columns)
+        positions, idle = np.maximum(np.cumsum(self.kept) - 1, 0), np.flatnonzero(~self.kept)
+        return pl.DataFrame(
+            [
+                pl.Series(name, values[positions]).scatter(
+                    idle, 0.0 if name in ("weight", "base_weight") else None
+                )
+                for name, values in columns.items()
+            ]
+        )

@@ -1,0 +1,168 @@
+"""Which covariates change an effect: score tests on its per-row estimates.
+
+A covariate is tested given the others that matter, so one that only correlates with a modifier is
+not named. Pairs are tested too, because two covariates may matter only together.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy import special
+
+from groves.causal.inference import Ways, covariance
+from groves.causal.least_squares import Basis
+from groves.data.series import Values
+from groves.data.strata import stratify
+from groves.data.vectors import Floats, effective_size
+
+_N_RANGES, _MAX_LEVELS, _ROWS_PER_LEVEL = 32, 30, 40
+_DEGREE, _N_KNOTS = 3, 7
+# A covariate is adjusted for if its p-value, times the number of covariates, is below this.
+_ADMISSION = 0.25
+_MAX_ADMITTED, _MAX_PAIRED = 12, 24
+# The share of the error rate that goes to pairs.
+_PAIR_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Functions of one covariate, as tables with a row for each of its ranges or levels."""
+
+    codes: np.ndarray
+    # Its rank, from −1 to 1; None for a category of several levels.
+    trend: Floats | None
+    # A few shapes to test, and more to adjust for, so that little leaks to its correlates.
+    shapes: Floats
+    flexible: Floats
+
+    @classmethod
+    def of(cls, name: str, values: Values) -> "Profile":
+        n_levels = min(max(len(values) // _ROWS_PER_LEVEL, 2), _MAX_LEVELS)
+        strata = stratify(values, name, _N_RANGES, n_levels)
+        codes, counts = strata.codes.astype(np.uint8), np.bincount(strata.codes)
+        is_present = np.arange(len(counts)) < len(counts) - strata.has_missing
+        shares = counts * is_present / max(int(counts @ is_present), 1)
+        ranks, levels = (2 * shares.cumsum() - shares - 1) * is_present, np.eye(len(counts))[:, 1:]
+        if not strata.is_ordered or len(counts) <= _DEGREE + 1:
+            return cls(
+                codes, ranks if strata.is_ordered or len(counts) == 2 else None, levels, levels
+            )
+        gaps = levels[:, len(counts) - 1 - strata.has_missing :]
+        hinges = np.maximum(ranks[:, None] - np.linspace(-1, 1, _N_KNOTS + 1, endpoint=False), 0)
+        shapes = np.hstack([ranks[:, None] ** np.arange(1, _DEGREE + 1), gaps])
+        return cls(codes, ranks, shapes, np.hstack([shapes, hinges]))
+
+
+@dataclass(frozen=True)
+class Finding:
+    p_value: float
+    # The standard deviation of the part of the effect that it accounts for.
+    strength: float
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Strength orders the p-values that underflow."""
+        return self.p_value, -self.strength
+
+
+class _Examiner:
+    """Tests columns against what `adjusted` leaves of the scores."""
+
+    def __init__(self, scores: Floats, weights: Floats, ways: Ways, adjusted: list[Floats]) -> None:
+        self.basis = Basis.fit(np.hstack([np.empty((len(scores), 0)), *adjusted]), weights)
+        self.pulls, self.ways = self.basis.weights * self.basis.residuals(scores), ways
+
+    def test(self, columns: Floats) -> Finding:
+        """The variance is taken under the null, which keeps heavy tails from raising alarms."""
+        weights, known = self.basis.weights[:, None], self.basis.values
+        size = float(np.sum(weights * columns**2))
+        columns = columns - known @ (known.T @ (weights * columns))
+        variances, axes = np.linalg.eigh(columns.T @ (weights * columns))
+        kept = variances > 1e-9 * size
+        influences = columns @ (axes[:, kept] / np.sqrt(variances[kept])) * self.pulls[:, None]
+        if not influences.any():
+            return Finding(1.0, 0.0)
+        totals, noise = influences.sum(axis=0), covariance(influences, self.ways)
+        distance = totals @ np.linalg.pinv(noise, hermitian=True) @ totals
+        strength = math.sqrt(max(totals @ totals - noise.trace(), 0))
+        return Finding(float(special.chdtrc(len(totals), distance)), strength)
+
+    def test_profile(self, profile: Profile) -> Finding:
+        """A trend alone has more power where that is all there is, so it gets half the rate."""
+        found = self.test(profile.shapes[profile.codes])
+        if profile.trend is None or profile.shapes.shape[1] <= 1:
+            return found
+        trend = self.test(profile.trend[profile.codes, None])
+        p_value = min(2 * found.p_value, 2 * trend.p_value, 1)
+        return Finding(p_value, max(found.strength, trend.strength))
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    profiles: Sequence[Profile]
+    scores: Floats
+    weights: Floats
+    ways: Ways
+
+    def run(self) -> list[Finding]:
+        """With p-values that hold for the family of all tests, by Bonferroni's bound."""
+        admitted, singles = self._singles()
+        ranked = sorted(singles, key=lambda at: singles[at].p_value)
+        paired = [at for at in ranked if self.profiles[at].trend is not None][:_MAX_PAIRED]
+        factor = len(singles) / (1 - _PAIR_SHARE * (len(paired) > 1))
+        found = [
+            Finding(min(singles[at].p_value * factor, 1), singles[at].strength)
+            for at in range(len(singles))
+        ]
+        for pair, joint in self._pairs(admitted, paired):
+            for at in pair:
+                strength = math.hypot(joint.strength, singles[at].strength)
+                if joint.p_value < _ADMISSION:
+                    found[at] = Finding(min(joint.p_value, found[at].p_value), strength)
+        return found
+
+    def _given(self, positions: Sequence[int], *others: Floats) -> _Examiner:
+        profiles = [self.profiles[at] for at in positions]
+        adjusted = [*(profile.flexible[profile.codes] for profile in profiles), *others]
+        return _Examiner(self.scores, self.weights, self.ways, adjusted)
+
+    def _singles(self) -> tuple[list[int], dict[int, Finding]]:
+        """Admits covariates one by one, and then tests each given the rest of those."""
+        profiles, room = self.profiles, effective_size(self.weights) / 4
+        admitted: list[int] = []
+        while True:
+            examiner, rest = self._given(admitted), set(range(len(profiles))) - set(admitted)
+            found = {at: examiner.test_profile(profiles[at]) for at in sorted(rest)}
+            best = min(found, key=lambda at: found[at].rank, default=None)
+            is_full = len(admitted) == _MAX_ADMITTED or examiner.basis.values.shape[1] > room
+            if best is None or found[best].p_value * len(profiles) > _ADMISSION or is_full:
+                break
+            admitted.append(best)
+        for at in admitted:
+            others = [other for other in admitted if other != at]
+            found[at] = self._given(others).test_profile(profiles[at])
+        return admitted, found
+
+    def _pairs(
+        self, admitted: list[int], paired: list[int]
+    ) -> Iterator[tuple[tuple[int, int], Finding]]:
+        """Products of trends, the strongest first, each given those before it."""
+        trends = {
+            at: trend[self.profiles[at].codes, None]
+            for at in paired
+            if (trend := self.profiles[at].trend) is not None
+        }
+        pairs, products = list(combinations(sorted(paired), 2)), list[Floats]()
+        factor = len(pairs) / _PAIR_SHARE
+        while pairs and len(products) < _MAX_ADMITTED:
+            examiner = self._given(admitted, *products)
+            found = {(a, b): examiner.test(trends[a] * trends[b]) for a, b in pairs}
+            a, b = min(pairs, key=lambda pair: found[pair].rank)
+            yield (a, b), Finding(min(found[a, b].p_value * factor, 1), found[a, b].strength)
+            products.append(trends[a] * trends[b])
+            # A pair that shows nothing will not once a stronger one is adjusted for.
+            pairs = [pair for pair in pairs if found[pair].p_value * factor < _ADMISSION]
+            pairs = [pair for pair in pairs if pair != (a, b)]

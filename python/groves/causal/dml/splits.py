@@ -1,0 +1,125 @@
+"""The folds of cross-fitting: dealt at random, or the user's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from groves import arguments
+from groves.causal.cohort import Cohort
+from groves.causal.folds import MIN_ARM, require_enough
+from groves.data.classes import read_groups
+from groves.data.folds import deal_folds
+from groves.data.study import Codes, Study
+from groves.data.vectors import Floats
+from groves.linear.engine import Rows
+from groves.linear.folds import read_fold
+
+MAX_FOLDS = 100
+
+
+@dataclass(frozen=True)
+class Fold:
+    training: Rows
+    held_out: Rows
+
+
+def make_split(cohort: Cohort, given: Any, n_folds: int, seed: int) -> list[Fold]:
+    """Every row is held out once. `given` is the user's `folds`, unless that names a column."""
+    study = cohort.study
+    for way, name in _named_ways(study):
+        if way.min() == way.max():
+            raise ValueError(f"All rows are in one cluster of {name!r}; at least two are needed.")
+    if study.folds is None and given is None:
+        folds = _deal(study, n_folds, seed)
+    else:
+        folds = _labelled(study.folds) if study.folds is not None else _read(given, cohort)
+        _require_independence(study, folds)
+    _require_variety(study, folds)
+    return folds
+
+
+def gather(folds: Sequence[Fold], parts: Sequence[Any]) -> Floats:
+    """One value per row, from those of each fold's held-out rows."""
+    values = np.empty(sum(len(fold.held_out) for fold in folds))
+    for fold, part in zip(folds, parts, strict=True):
+        values[fold.held_out] = part
+    return values
+
+
+def _named_ways(study: Study) -> Iterator[tuple[Codes, str | None]]:
+    return zip(study.ways, (study.roles.clusters, study.roles.crossed_clusters), strict=False)
+
+
+def _rows(is_in: Any) -> Rows:
+    return np.flatnonzero(is_in).astype(np.uint32)
+
+
+def _deal(study: Study, n_folds: int, seed: int) -> list[Fold]:
+    """Stratified by instrument, treatment and a binary outcome. With two ways of clustering, a
+    fold is a cell of both, and trains on the rows that share neither (Chiang and others, 2022)."""
+    treatments, n_rows = [*study.instruments[:1], study.treatment], len(study.outcome)
+    require_enough(treatments[0], max(MIN_ARM, n_folds))
+    strata = treatments[0].values
+    if treatments[0].has_arms:
+        flags = [one.values for one in treatments if one.has_arms]
+        flags += [study.outcome] if np.isin(study.outcome, (0, 1)).all() else []
+        strata = 0.5 ** np.arange(len(flags)) @ np.array(flags)
+    memberships = []
+    for number, way in enumerate(study.ways or (None,)):
+        parts = deal_folds(n_rows, n_folds, arguments.derive_seed(seed, number), strata, way)
+        memberships.append([np.bincount(part, minlength=n_rows) > 0 for part in parts])
+    cells = map(np.array, product(*memberships))
+    folds = (Fold(_rows(~cell.any(axis=0)), _rows(cell.all(axis=0))) for cell in cells)
+    return [fold for fold in folds if len(fold.held_out)]
+
+
+def _require_count(count: int) -> None:
+    if not 2 <= count <= MAX_FOLDS:
+        raise ValueError(f"folds must make from 2 to {MAX_FOLDS} folds; got {count:,}.")
+
+
+def _labelled(labels: Codes) -> list[Fold]:
+    _require_count(len(distinct := np.unique(labels)))
+    return [Fold(_rows(labels != label), _rows(labels == label)) for label in distinct]
+
+
+def _read(given: Any, cohort: Cohort) -> list[Fold]:
+    kept, given = cohort.kept, list(given) if isinstance(given, Iterator) else given
+    if not arguments.is_list(given) or not len(given):
+        raise TypeError(
+            "folds must name a column, give a label for each row, or list pairs of training and "
+            f"held-out rows; got {given!r}."
+        )
+    if not arguments.is_list(next(iter(given))):
+        return _labelled(read_groups(given, len(kept), "folds")[kept])
+    _require_count(len(given))
+    folds, counts = [], np.zeros(len(kept), np.intp)
+    for training, held_out in (read_fold(split, len(kept), "folds") for split in given):
+        counts += (is_held := np.bincount(held_out, minlength=len(kept)))
+        is_used = is_held == 0 if training is None else np.bincount(training, None, len(kept))
+        folds.append(Fold(_rows(is_used[kept]), _rows(is_held[kept])))
+    if n_wrong := int(np.sum(counts[kept] != 1)):
+        raise ValueError(f"folds must hold out each row once, but do not for {n_wrong:,} rows.")
+    return [fold for fold in folds if len(fold.held_out)]
+
+
+def _require_independence(study: Study, folds: Sequence[Fold]) -> None:
+    units = [(way, f"cluster of {name!r}") for way, name in _named_ways(study)]
+    for codes, unit in units or [(np.arange(len(study.outcome)), "row")]:
+        for number, fold in enumerate(folds, 1):
+            if np.isin(codes[fold.held_out], codes[fold.training]).any():
+                raise ValueError(f"Fold {number} of folds trains on a {unit} that it holds out.")
+
+
+def _require_variety(study: Study, folds: Sequence[Fold]) -> None:
+    for number, fold in enumerate(folds, 1):
+        for treatment in study.instruments or (study.treatment,):
+            seen = treatment.values[fold.training]
+            if not len(seen) or seen.min() == seen.max():
+                raise ValueError(
+                    f"The {treatment} does not vary among the {len(seen):,} rows that fold "
+                    f"{number} trains on. Each arm must reach several folds and clusters."
+                )

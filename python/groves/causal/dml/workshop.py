@@ -1,0 +1,146 @@
+"""Our own learners: a lasso, trees, or trees on what the lasso leaves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from groves._core import Table
+from groves.causal.cohort import Cohort
+from groves.causal.dml import trees
+from groves.causal.dml.lasso import LinearFits, fit_lasso
+from groves.causal.dml.nuisance import Nuisance
+from groves.causal.dml.stack import Stack
+from groves.causal.dml.task import Task
+from groves.causal.dml.trees import Budget, TreeFits
+from groves.data.schema import Schema
+from groves.data.vectors import Floats, Scaling
+from groves.trees.objective import Objective
+
+KINDS = ("auto", "groves", "forest", "lasso")
+
+# Groves see no more covariates than the rows can bear: the rest offer only chance splits.
+_MIN_FEATURES, _MAX_FEATURES, _ROWS_PER_FEATURE = 20, 200, 50
+_SAMPLED_ROWS, _SKEWED = 10_000, 1.0
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Fits any of the `KINDS` to any column, on covariates that are binned once."""
+
+    cohort: Cohort
+    budget: Budget
+    n_threads: int
+
+    @cached_property
+    def _table(self) -> Table:
+        covariates = self.cohort.study.covariates
+        return Schema.fit(covariates).bin(covariates, self.n_threads)
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        """The terms, and the logarithm of each that is skewed: a line through its bulk would
+        give its tail wild predictions."""
+        terms = self.cohort.terms
+        sample = terms.matrix[:: max(len(terms.matrix) // _SAMPLED_ROWS, 1)]
+        is_skewed = np.abs(np.mean(sample * sample * sample, axis=0)) > _SKEWED
+        skewed = np.flatnonzero(is_skewed & ~terms.is_binary)
+        if not len(skewed):
+            return terms.matrix
+        low, middle, high = np.quantile(sample[:, skewed], (0.25, 0.5, 0.75), axis=0)
+        logs = np.arcsinh((terms.matrix[:, skewed] - middle) / np.maximum(high - low, 1e-3))
+        return np.vstack([terms.matrix.T, logs.T]).T
+
+    def predict(self, kind: str, nuisance: Nuisance) -> Floats:
+        """Held-out predictions."""
+        values, weights = nuisance.values, nuisance.weights
+
+        def cross_fit(target: Floats, objective: Objective) -> Floats:
+            task = Task(target, objective, nuisance.folds, nuisance.seed, weights, nuisance.arms)
+            stack = self.fit(kind, task)
+            if nuisance.drivers:
+                return stack.stretched([residuals for _, residuals in nuisance.drivers])
+            return np.asarray(np.add(*stack.held_out()))
+
+        if kind != "forest" and _suits_logistic_loss(nuisance):
+            return np.asarray(expit(cross_fit(values, Objective("logistic"))))
+        scaling = Scaling.fit(values, weights)
+        known, expected = _rough_effects(scaling.apply(values), nuisance)
+        net = Scaling.fit(target := scaling.apply(values) - known, weights)
+        return scaling.undo(net.undo(cross_fit(net.apply(target), Objective())) + expected)
+
+    def fit(self, kind: str, task: Task) -> Stack:
+        matrix, clusters = self._matrix, self.cohort.study.clusters
+        if kind in ("auto", "lasso"):
+            linear = fit_lasso(matrix, task, self.n_threads, may_sample=kind == "auto")
+        else:
+            linear = LinearFits.constant(task)
+        if kind == "lasso":
+            return Stack(task, linear, TreeFits((), None, self.n_threads))
+        empty = TreeFits(self._screen(task, linear), task.arms, self.n_threads)
+        n_features = empty.tables[0].n_features + (task.arms is not None)
+        recipe = (
+            trees.forest_recipe(task, n_features)
+            if kind == "forest"
+            else trees.groves_recipe(task, n_features, self.budget, clusters is not None)
+        )
+        n_bags = self.budget.n_bags(task, recipe.tree_counts[0])
+        groups = None if clusters is None else np.unique_inverse(clusters)[1].astype(np.uint32)
+        return Stack(task, linear, trees.fit_trees(empty, linear, task, recipe, n_bags, groups))
+
+    def _screen(self, task: Task, linear: LinearFits) -> list[Table]:
+        """For each fold, the lasso's covariates and those that its residuals follow or bend on."""
+        table, terms = self._table, self.cohort.terms
+        count = min(max(len(task.target) // _ROWS_PER_FEATURE, _MIN_FEATURES), _MAX_FEATURES)
+        if table.n_features <= count:
+            return [table] * len(task.folds)
+        pulls = np.zeros((len(task.folds), len(task.target)))
+        for number, rows in enumerate(fold.training for fold in task.folds):
+            residuals, weights = (
+                task.residuals(linear.everywhere(number))[0][rows],
+                task.weights[rows],
+            )
+            pulls[number, rows] = weights * (residuals - np.average(residuals, weights=weights))
+        strengths = np.maximum(
+            np.abs(pulls @ terms.matrix) / terms.matrix.std(axis=0),
+            np.abs(pulls @ (bends := np.abs(terms.matrix))) / (bends.std(axis=0) + 1e-9),
+        )
+        tables = []
+        for number, by_term in enumerate(strengths):
+            # Those in the lasso rank with the better half of the rest.
+            support = linear.support(number)
+            by_term[support[support < len(by_term)]] += np.sort(by_term)[-count // 2 :][0]
+            by_feature = np.zeros(table.n_features + 1)
+            np.maximum.at(by_feature, terms.sources, by_term)
+            tables.append(table.select(np.sort(np.argsort(-by_feature[:-1])[:count]).tolist()))
+        return tables
+
+
+def _suits_logistic_loss(nuisance: Nuisance) -> bool:
+    """A response that has a driver's effect taken off it is no longer binary."""
+    if not nuisance.is_binary or (nuisance.drivers and nuisance.arms is None):
+        return False
+    arms = np.zeros(len(nuisance.values)) if nuisance.arms is None else nuisance.arms
+    cells = (2 * arms + nuisance.values).astype(np.intp)
+    n_cells = 2 if nuisance.arms is None else 4
+    return all(np.bincount(cells[fold.training], None, n_cells).all() for fold in nuisance.folds)
+
+
+def _rough_effects(responses: Floats, nuisance: Nuisance) -> tuple[Floats, Floats]:
+    """The drivers' part of each response, by a first estimate of their effects θ; and what to add
+    back to predictions of the rest.
+
+    E[y | x] = θ·E[d | x] + E[y − θ·d | x] for any θ. With θ near the truth, the noise of the
+    driver's model cancels from the estimate instead of pulling it towards zero.
+    """
+    known, expected = np.zeros(len(responses)), np.zeros((1, len(responses)))
+    for doses, residuals in nuisance.drivers:
+        weighted = nuisance.weights * residuals
+        # Σv·d and Σv² agree for a perfect model of d. The floor guards against a poor one.
+        effect = weighted @ (responses - known) / max(weighted @ doses, weighted @ residuals / 2)
+        known += effect * doses
+        is_plain = nuisance.arms is None
+        settings = doses - residuals if is_plain else np.array([[doses.min()], [doses.max()]])
+        expected = expected + effect * settings
+    return known, expected

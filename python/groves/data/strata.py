@@ -1,0 +1,78 @@
+"""A column of any kind as a few groups of rows: its levels, or ranges of about equal size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from groves.data.feature import Feature
+from groves.data.series import Values
+
+MAX_STRATA = 100
+
+
+@dataclass(frozen=True)
+class Strata:
+    """No group is empty. Missing values make the last."""
+
+    codes: NDArray[np.intp]
+    labels: list[str]
+    is_ordered: bool
+    has_missing: bool
+    # For numbers, each range's median.
+    centres: list[float | None] | None = None
+
+
+def stratify(values: Values, name: str, n_ranges: int, max_levels: int = MAX_STRATA) -> Strata:
+    """Levels past the commonest `max_levels` are merged."""
+    feature = Feature.fit(name, values)
+    encoded = feature.encode(values)
+    if feature.kind != "categories":
+        return _ranges(values, encoded, n_ranges, feature.kind == "numbers" and not feature.origin)
+    counts = np.bincount(encoded, minlength=len(feature.levels) + 1)[1:]
+    kept = np.sort(np.argsort(-counts, kind="stable")[:max_levels])
+    by_level = np.full(len(counts) + 1, len(kept))
+    by_level[kept + 1] = np.arange(len(kept))
+    is_missing = pl.Series(values).is_null().to_numpy()
+    present, codes = np.unique_inverse(np.where(is_missing, len(kept) + 1, by_level[encoded]))
+    labels = [*(feature.levels[level] for level in kept), "(other)", "(missing)"]
+    return Strata(codes, [labels[code] for code in present], False, bool(is_missing.any()))
+
+
+def _ranges(values: Values, numbers: np.ndarray, n_ranges: int, is_plain: bool) -> Strata:
+    order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
+    ordered = numbers[order]
+    starts = np.append(0, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)[: len(order)]
+    if len(starts) > n_ranges:
+        # Ties stay together, so each cut moves to the nearest change of value.
+        cuts = np.arange(1, n_ranges) * len(order) / n_ranges
+        after = np.searchsorted(starts, cuts).clip(1, len(starts) - 1)
+        nearest = after - (cuts - starts[after - 1] < starts[after] - cuts)
+        starts = np.union1d(0, starts[np.maximum(nearest, 1)])
+    ends = np.append(starts[1:], len(order))[: len(starts)]
+    codes = np.full(len(numbers), len(starts))
+    codes[order] = np.repeat(np.arange(len(starts)), ends - starts)
+    labels = _labels(
+        [[values[int(order[at])] for at in pair] for pair in zip(starts, ends - 1, strict=True)]
+    )
+    centres: list[float | None] = ordered[(starts + ends - 1) // 2].astype(float).tolist()
+    if has_missing := len(order) < len(numbers):
+        labels, centres = [*labels, "(missing)"], [*centres, None]
+    return Strata(codes, labels, True, has_missing, centres if is_plain else None)
+
+
+def _labels(ranges: list[list[object]]) -> list[str]:
+    """With the fewest digits, from four, that tell all the ends apart."""
+    n_ends = len({end for ends in ranges for end in ends})
+
+    def text(end: object, digits: int) -> str:
+        if not isinstance(end, float | np.floating):
+            return str(end)
+        return f"{end:.0f}" if 10**digits <= abs(float(end)) < 1e15 else f"{end:.{digits}g}"
+
+    for digits in range(4, 18):
+        texts = [[text(end, digits) for end in ends] for ends in ranges]
+        if len({end for ends in texts for end in ends}) >= n_ends:
+            break
+    return [" to ".join(dict.fromkeys(ends)) for ends in texts]

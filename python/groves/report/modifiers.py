@@ -1,0 +1,41 @@
+"""An effect along each covariate that changes it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from groves.report.altair import alt
+from groves.report.style import BLUE, GREY, inline
+
+_PANEL = {"width": 260, "height": 190}
+_EFFECT = "Effect and joint 95% interval"
+
+
+def curves_chart(tables: Mapping[str, pl.DataFrame], average: float, title: str) -> Any:
+    """A dashed line marks the average effect."""
+    panels = [_panel(name, table, average) for name, table in tables.items()]
+    return alt.concat(*panels, columns=3, title=title).resolve_scale(y="shared")
+
+
+def _panel(name: str, table: pl.DataFrame, average: float) -> Any:
+    """A curve with a band for finite numbers; otherwise an interval for each level or range."""
+    rows = [row for row in table.iter_rows(named=True) if row["estimate"] is not None]
+    values = [row.pop("value", None) for row in rows]
+    is_curve = len(rows) > 2 and all(one is not None and np.isfinite(one) for one in values)
+    if is_curve:
+        rows = [row | {"value": value} for row, value in zip(rows, values, strict=True)]
+        across = alt.X("value:Q", title=name).scale(zero=False, nice=False)
+    else:
+        across = alt.X("group:N", title=name, sort=None).axis(labelAngle=-40, labelLimit=140)
+    base = inline(rows).encode(across)
+    band = base.mark_area(opacity=0.2, color=BLUE) if is_curve else base.mark_rule(color=BLUE)
+    centres = base.mark_line(point=True) if is_curve else base.mark_point(filled=True, size=60)
+    return alt.layer(
+        band.encode(alt.Y("conf_low:Q", title=_EFFECT), alt.Y2("conf_high:Q")),
+        centres.encode(
+            y="estimate:Q", color=alt.value(BLUE), tooltip=["group:N", "estimate:Q", "n_rows:Q"]
+        ),
+        inline([{"at": average}]).mark_rule(strokeDash=[4, 4], color=GREY).encode(y="at:Q"),
+    ).properties(**_PANEL)
