@@ -25,8 +25,9 @@ format: $(UV)
 	$(RUN) --group lint ruff check --select I --fix
 	$(RUN) --group lint ruff format
 
+# EconML stays out of the lock, where it would hold scikit-learn back.
 bench: $(UV)
-	$(RUN) --group bench python -m benches $(ARGS)
+	$(RUN) --group bench --with econml python -m benches $(ARGS)
 
 # The wheel is built from the source distribution, which proves that one complete.
 dist: $(UV)

@@ -14,6 +14,8 @@ NAMES = (
     "prediction",
     "scaling",
     "effect",
+    "coverage",
+    "modifiers",
     "commands",
     "linear",
     "memory",

@@ -1,97 +1,125 @@
-"""The effect of 401(k) eligibility against DoubleML, and the coverage of a known effect."""
+"""Double machine learning against DoubleML: two real studies, and a million rows."""
 
+import warnings
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 
 import doubleml
 import numpy as np
 import polars as pl
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LassoCV, LogisticRegressionCV
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from benches.common import data_file, header, row, timed
 from groves import double_ml
-from groves.datasets import confounded
+from groves.datasets import observational
 
 COVARIATES = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "hown"]
-_N_STUDIES = 200
+_MODELS = {"interactive": doubleml.DoubleMLIRM, "partially_linear": doubleml.DoubleMLPLR}
+_Fit = Callable[[pl.DataFrame, str], tuple[float, float]]
 
 
 def run(options: Namespace) -> None:
+    cases = options.cases or ("values", "pension", "million")
     if path := data_file("pension_401k"):
-        _pension(pl.read_parquet(path), options.threads)
-        print()
-    header("Rows", "Mean estimate", "Its SD", "Mean standard error", "95% interval covers")
-    for n_rows in (500, 2000):
-        effects = [
-            double_ml(
-                confounded(n_rows, random_state=seed),
-                outcome="outcome",
-                treatment="treatment",
-                random_state=seed,
-                n_jobs=options.threads,
-                progress=False,
+        frame = pl.read_parquet(path)
+        if "values" in cases:
+            _values(frame, options.threads)
+        if "pension" in cases:
+            _pension(
+                frame.select(*COVARIATES, outcome="net_tfa", treatment="e401"), options.threads
             )
-            for seed in range(_N_STUDIES)
-        ]
-        estimates, errors = np.array([(one.estimate, one.std_error) for one in effects]).T
-        covered = np.mean([low <= 1 <= high for low, high in (one.conf_int() for one in effects)])
-        row(n_rows, f"{estimates.mean():.3f}", estimates.std(), errors.mean(), f"{covered:.1%}")
+    if "million" in cases:
+        _million(options.threads)
+
+
+def _values(pension: pl.DataFrame, n_jobs: int) -> None:
+    savings = partial(
+        double_ml, pension, outcome="net_tfa", treatment="e401", covariates=COVARIATES
+    )
+    linear = {"model": "partially_linear"}
+    calls = {
+        "401(k), average": savings,
+        "401(k), on the treated": partial(savings, estimand="att"),
+        "401(k), partially linear": partial(savings, **linear),
+        "401(k), local": partial(savings, treatment="p401", instrument="e401"),
+    }
+    if path := data_file("pennsylvania_bonus"):
+        frame = pl.read_parquet(path).filter(pl.col("tg").is_in([0, 4])).drop("inuidur2")
+        frame = frame.with_columns(pl.col("inuidur1").log())
+        bonus = partial(double_ml, frame, outcome="inuidur1", treatment="tg")
+        calls["Bonus, average"] = bonus
+        calls["Bonus, on the treated"] = partial(bonus, estimand="att")
+        calls["Bonus, partially linear"] = partial(bonus, **linear)
+    header("Effect", "Estimate", "Standard error", "Least of 20 seeds", "Greatest")
+    for name, call in calls.items():
+        effects = [call(random_state=seed, n_jobs=n_jobs, progress=False) for seed in range(20)]
+        estimates = [effect.estimate for effect in effects]
+        row(name, estimates[0], effects[0].std_error, min(estimates), max(estimates))
+    print()
+
+
+def _ours(frame: pl.DataFrame, model: str, **options: object) -> tuple[float, float]:
+    roles = {"outcome": "outcome", "treatment": "treatment"}
+    effect = double_ml(frame, **roles, model=model, random_state=0, progress=False, **options)
+    return effect.estimate, effect.std_error
+
+
+def _theirs(
+    frame: pl.DataFrame, model: str, learners: tuple[object, object]
+) -> tuple[float, float]:
+    x, y, d = frame.drop("outcome", "treatment"), frame["outcome"], frame["treatment"]
+    data = doubleml.DoubleMLData.from_arrays(x.to_numpy(), y.to_numpy(), d.to_numpy())
+    # DoubleML draws its folds from the global generator.
+    np.random.seed(0)  # noqa: NPY002
+    with warnings.catch_warnings(action="ignore"):
+        fit = _MODELS[model](data, *learners).fit()
+    return fit.coef[0], fit.se[0]
+
+
+def _boosted(n_jobs: int) -> _Fit:
+    common = {"n_jobs": n_jobs, "random_state": 0, "verbose": -1}
+    return partial(_theirs, learners=(LGBMRegressor(**common), LGBMClassifier(**common)))
 
 
 def _pension(frame: pl.DataFrame, n_jobs: int) -> None:
-    x, y, d = (frame[columns].to_numpy() for columns in (COVARIATES, "net_tfa", "e401"))
-
-    def ours(effort: str) -> tuple[float, ...]:
-        effect = double_ml(
-            frame,
-            outcome="net_tfa",
-            treatment="e401",
-            covariates=COVARIATES,
-            effort=effort,
-            random_state=0,
-            n_jobs=n_jobs,
-            progress=False,
-        )
-        return (
-            effect.estimate,
-            effect.std_error,
-            effect.diagnostics["outcome_r2"],
-            effect.diagnostics["treatment_r2"],
-        )
-
-    def theirs(*learners: object) -> tuple[float, ...]:
-        # DoubleML draws its folds from the global generator.
-        np.random.seed(0)  # noqa: NPY002
-        fit = doubleml.DoubleMLPLR(doubleml.DoubleMLData.from_arrays(x, y, d), *learners).fit()
-        errors = [
-            fit.predictions[key].ravel() - values for key, values in (("ml_l", y), ("ml_m", d))
-        ]
-        return (
-            fit.coef[0],
-            fit.se[0],
-            1 - np.mean(errors[0] ** 2) / y.var(),
-            1 - np.mean(errors[1] ** 2) / d.var(),
-        )
-
-    common = {"n_jobs": n_jobs, "random_state": 0}
-    forest = {
-        "n_estimators": 200,
-        "max_depth": 7,
-        "max_features": 3,
-        "min_samples_leaf": 5,
-    } | common
-    boosted = {"verbose": -1} | common
-    cases = {
-        "groves": (ours, "balanced"),
-        'groves, `effort="fast"`': (ours, "fast"),
-        "DoubleML, random forests": (
-            theirs,
-            RandomForestRegressor(**forest),
-            RandomForestClassifier(**forest),
-        ),
-        "DoubleML, LightGBM": (theirs, LGBMRegressor(**boosted), LGBMClassifier(**boosted)),
+    forest = {"n_estimators": 500, "max_depth": 7, "max_features": 3, "min_samples_leaf": 5}
+    forest |= {"n_jobs": n_jobs, "random_state": 0}
+    forests = (RandomForestRegressor(**forest), RandomForestClassifier(**forest))
+    logistic = {"solver": "liblinear", "l1_ratios": (1,), "scoring": "neg_log_loss"}
+    lassos = (LassoCV(n_jobs=n_jobs), LogisticRegressionCV(n_jobs=n_jobs, **logistic))
+    terms = PolynomialFeatures(include_bias=False).fit_transform(frame[COVARIATES].to_numpy())
+    wide = pl.DataFrame(StandardScaler().fit_transform(terms)).hstack(frame["outcome", "treatment"])
+    ours = partial(_ours, n_jobs=n_jobs)
+    cases: dict[str, tuple[_Fit, pl.DataFrame]] = {
+        "groves, default": (ours, frame),
+        'groves, `learner="groves"`': (partial(ours, learner="groves"), frame),
+        "DoubleML, 500-tree forests": (partial(_theirs, learners=forests), frame),
+        "DoubleML, LightGBM": (_boosted(n_jobs), frame),
+        'groves, `learner="lasso"`': (partial(ours, learner="lasso"), wide),
+        "DoubleML, scikit-learn's lassos": (partial(_theirs, learners=lassos), wide),
     }
-    header("Method", "Estimate", "Standard error", "Outcome R²", "Treatment R²", "Seconds")
-    for name, call in cases.items():
-        seconds, figures = timed(*call, repeats=2)
-        row(name, *figures, seconds)
+    header("Method", "Average effect", "Seconds", "Partially linear", "Seconds")
+    for name, (fit, data) in cases.items():
+        cells = []
+        for model in _MODELS:
+            seconds, (estimate, error) = timed(
+                fit, data, model, repeats=2 if "DoubleML" in name else 5
+            )
+            cells += [f"{estimate:,.0f} ({error:,.0f})", seconds]
+        row(name, *cells)
+    print()
+
+
+def _million(n_jobs: int) -> None:
+    frame = observational("uneven_noise", 1_000_000, 50, random_state=0)
+    header("Method", "Estimate of 0.5", "Standard error", "Seconds")
+    for name, fit in {
+        "groves": partial(_ours, n_jobs=n_jobs),
+        "DoubleML, LightGBM": _boosted(n_jobs),
+    }.items():
+        seconds, (estimate, error) = timed(fit, frame, "interactive")
+        row(name, f"{estimate:.4f}", error, seconds)
