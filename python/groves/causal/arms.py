@@ -128,11 +128,12 @@ class Arms(Cohort):
         return np.asarray(np.abs(moments.differences / moments.spreads) / self.noise)
 
     def candidates(self, positions: Positions) -> Floats:
-        n_terms, columns = len(self.terms.names), np.empty((len(positions), len(self.weights))).T
-        is_term = positions < n_terms
-        columns[:, is_term] = self.terms.matrix[:, positions[is_term]]
-        columns[:, ~is_term] = self.components[:, positions[~is_term] - n_terms]
-        return columns
+        n_terms, columns = len(self.terms.names), np.empty((len(positions), len(self.weights)))
+        for column, at in zip(columns, positions.tolist(), strict=True):
+            column[:] = (
+                self.terms.matrix[:, at] if at < n_terms else self.components[:, at - n_terms]
+            )
+        return columns.T
 
     def own_candidates(self, arm: Arm) -> Floats:
         return _side_by_side(self.own_terms[arm], arm.of(self.components))

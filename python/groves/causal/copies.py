@@ -35,12 +35,16 @@ def refuse_copies(study: Study, terms: Terms) -> str:
     ranks = rankdata(np.column_stack([doses[rows], terms.matrix[rows]]), axis=0)
     ranks -= ranks.mean(axis=0)
     squares = np.maximum((ranks**2).sum(axis=0), 1e-9)
-    explained = (ranks[:, 0] @ ranks[:, 1:]) ** 2 / (squares[0] * squares[1:])
-    by_source = np.bincount(terms.sources + 1, explained)[terms.sources + 1] * (terms.sources >= 0)
-    closest = np.argsort(-by_source)
-    closest = closest[np.sort(np.unique(terms.sources[closest], return_index=True)[1])[:3]]
-    _examine(study, terms, closest[by_source[closest] > _SUSPECT / 3].tolist())
-    return study.covariates.names[int(terms.sources[closest[0]])]
+    # The squared correlation, as a share of what the treatment's ties let a copy reach.
+    explained = (ranks[:, 0] @ ranks[:, 1:]) ** 2 / (
+        squares[0] * np.minimum(squares[0], squares[1:])
+    )
+    is_own = terms.sources >= 0
+    by_source = np.bincount(terms.sources[is_own], explained[is_own])
+    closest = np.argsort(-by_source)[:3]
+    has_levels = np.bincount(terms.sources[is_own])[closest] > 2
+    _examine(study, terms, closest[(by_source[closest] > _SUSPECT) | has_levels].tolist())
+    return study.covariates.names[int(closest[0])]
 
 
 def refuse_copied_terms(study: Study, terms: Terms, explained: Floats) -> None:
@@ -54,7 +58,7 @@ def refuse_copied_terms(study: Study, terms: Terms, explained: Floats) -> None:
         for term in closest[explained[closest] > _SUSPECT]
         if explained[term] >= _TREATMENT_COPY or len(np.unique(terms.matrix[:, term])) <= 3
     ]
-    _examine(study, terms, suspects)
+    _examine(study, terms, terms.sources[suspects].tolist())
 
 
 def require_variation(study: Study, unexplained: float, suspect: str) -> None:
@@ -66,12 +70,12 @@ def require_variation(study: Study, unexplained: float, suspect: str) -> None:
 
 
 def _examine(study: Study, terms: Terms, suspects: list[int]) -> None:
-    """Looks closely at the covariates behind the `suspects`, and at any that follow the outcome."""
+    """Looks closely at the covariates in these positions, and at any that follow the outcome."""
     rows = _evenly_spread(study.outcome, _N_SAMPLED)
     steps = np.sign(np.diff(terms.matrix[rows].T))
     rises = study.outcome[rows[1:]] > study.outcome[rows[:-1]]
     followers = np.flatnonzero((steps == rises).all(axis=1) | (-steps == rises).all(axis=1))
-    if sources := sorted(set(terms.sources[[*suspects, *followers]].tolist()) - {-1}):
+    if sources := sorted({*suspects, *terms.sources[followers].tolist()} - {-1}):
         _refuse(study, study.covariates.select([study.covariates.names[j] for j in sources]))
 
 

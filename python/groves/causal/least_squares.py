@@ -46,6 +46,12 @@ class Basis:
     def coefficients(self, outcomes: Floats) -> Floats:
         return (self.weights * outcomes) @ self.values
 
+    def predict(self, outcomes: Floats, columns: Floats) -> Floats:
+        """The fit to `outcomes` at other rows, without forming their basis."""
+        coefficients = self.coefficients(outcomes)
+        slopes = self.rotation @ coefficients[1:]
+        return np.asarray(columns @ slopes + (coefficients[0] - self.means @ slopes))
+
     def residuals(self, outcomes: Floats) -> Floats:
         return outcomes - self.values @ self.coefficients(outcomes)
 

@@ -26,6 +26,8 @@ _POOR_SHARE = 0.05
 _FALSE_ALARM = 0.01
 _MAX_SCORE_TERMS = 100
 _ROWS_PER_SCORE_TERM = 20
+# Of each arm, the most that the score is fitted to.
+_SCORE_ROWS = 20_000
 # A value this many standard deviations from its arm's mean may be all that stretches the range.
 _STRAY = 4.5
 # The quantiles between which most of an arm lies.
@@ -60,9 +62,12 @@ def linear_score(arms: Arms) -> Floats:
     stretched = stretched[np.argsort(-stretches[stretched])[: max(limit // 3, 1)]]
     shifted = np.union1d(np.argsort(-shifts)[: min(n_shifted, limit)], stretched)
     centres = arms.moments.means[logs[:, stretched].argmin(axis=0), stretched]
-    columns = np.hstack([arms.candidates(shifted), np.abs(arms.candidates(stretched) - centres)])
-    treatment = arms.study.treatment.values
-    return treatment - Basis.fit(columns, arms.even_weights).residuals(treatment)
+    columns = arms.candidates(np.append(shifted, stretched))
+    columns[:, len(shifted) :] = np.abs(columns[:, len(shifted) :] - centres)
+    rows = np.concatenate([arm.rows[:: len(arm.rows) // _SCORE_ROWS + 1] for arm in arms.both])
+    treatment, weights = arms.study.treatment.values[rows], arms.weights[rows]
+    weights /= np.where(treatment, weights @ treatment, weights @ (1 - treatment))
+    return Basis.fit(columns[rows], weights).predict(treatment, columns)
 
 
 def assess(arms: Arms, scores: Floats, target: Floats) -> Overlap:
@@ -180,17 +185,21 @@ class _Side:
         It is sought at both ends, and in the bulk of this arm, which strays may lie far beyond.
         """
         n_strays = min(MIN_ARM - 1, len(other) // 4)
-        core = np.sort(other)[n_strays:-n_strays]
+        ordered, others = np.sort(own), np.sort(other)
+        core = others[n_strays:-n_strays]
         margin = _MARGINS[1] * core.std() + _ROUNDING
-        bulk = np.quantile(own, _BULK, method="inverted_cdf")
+        bulk = [ordered[math.ceil(share * len(own)) - 1] for share in _BULK]
         share, n_all = 0.0, sum(self.n_units)
         for low, high in (bulk, (-np.inf, core[0] - margin), (core[-1] + margin, np.inf)):
-            inside, met = ((low <= values) & (values <= high) for values in (own, other))
-            n_run, n_met = inside.mean() * self.n_units[0], int(met.sum())
+            n_inside, n_met = (
+                int(values.searchsorted(high, "right") - values.searchsorted(low))
+                for values in (ordered, others)
+            )
+            n_run = n_inside / len(own) * self.n_units[0]
             # A bound on the chance of such a run in the pooled order, if the arms are alike.
             places = math.log(n_all) + n_met * math.log1p(n_run)
             if n_met < MIN_ARM and places + n_run * math.log(self.n_units[0] / n_all) < self.alarm:
-                share = max(share, float(self.target @ inside))
+                share = max(share, float(self.target @ ((low <= own) & (own <= high))))
         return share
 
 

@@ -27,6 +27,8 @@ _MIN_LAYERS = 4
 # Another layer is grown if the last lowered the loss by this share, and by this many rows' worth.
 _MIN_GAIN, _MIN_EVIDENCE = 1e-3, 4.0
 _FOREST_LEAF_ROWS = 10
+# A layer sees enough rows to put this many in the smallest node that it may split.
+_ROWS_PER_NODE, _MIN_SAMPLE = 10_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -147,14 +149,17 @@ def _grow(
     if used.min() < used.max():
         # The engine wants a positive weight even for the rows that it never draws.
         weights = np.maximum(task.weights / used.max(), 1e-12)
-    problems, unseen = [], []
-    for number, fold in enumerate(task.folds):
+    problems, n_rows = [], len(task.target)
+    for number in range(len(task.folds)):
         table, offsets = empty.table(number, None), starts.everywhere(number)
         rows = Rows(table, task.target, weights, offsets, clusters, task.objective)
         problems.append(rows.problem((), empty.n_threads))
-        unseen.append(np.delete(np.arange(len(task.target), dtype=np.uint32), fold.training))
     grown: list[list[Grove]] = [[] for _ in range(len(problems) * n_bags)]
+    generator = np.random.default_rng(task.seed)
     for layer, leaf_fraction in enumerate(recipe.leaf_fractions):
+        # A small tree is settled long before it has seen a million rows.
+        size = max(_ROWS_PER_NODE / leaf_fraction if leaf_fraction else n_rows, _MIN_SAMPLE)
+        unseen = [_unseen(fold.training, n_rows, size, generator) for fold in task.folds]
         step = vars(replace(recipe, leaf_fractions=(leaf_fraction,)))
         common: dict[str, Any] = step | {"seed": task.seed, "first_layer": layer}
         bags = [
@@ -165,6 +170,15 @@ def _grow(
             [(problems[bag.index // n_bags], bag) for bag in bags], empty.n_threads
         )
         yield [[one[0] for one in grown[at : at + n_bags]] for at in range(0, len(grown), n_bags)]
+
+
+def _unseen(
+    training: Positions, n_rows: int, size: float, generator: np.random.Generator
+) -> Positions:
+    """All rows but about `size` of the training ones."""
+    if len(training) > size:
+        training = training[generator.random(len(training)) < size / len(training)]
+    return np.delete(np.arange(n_rows, dtype=np.uint32), training)
 
 
 def _blend(task: Task, base: Floats, candidates: Floats) -> Floats:
