@@ -33,6 +33,7 @@ _DESIGNS = {
     "1,000 × 5": few_covariates,
     "Two clusters, 500 × 200": partial(datasets.two_clusters, 500, 200),
 }
+_OTHER_ESTIMANDS = ("overlap_weighting", "partially_linear_double_ml", "biased_iterated_ml")
 
 
 def run(options: Namespace) -> None:
@@ -52,7 +53,7 @@ def run(options: Namespace) -> None:
                 scores[name].append(score(effect, sample))
         for name, found in scores.items():
             # The truth is known for the effect on the treated.
-            cells[name].append("" if name == "overlap_weighting" else ", ".join(summarise(found)))
+            cells[name].append("" if name in _OTHER_ESTIMANDS else ", ".join(summarise(found)))
     header("Method", *(f"LaLonde {name.upper()}" for name in frames), *_DESIGNS)
     for name, texts in cells.items():
         row(f"`{name}`", *texts)

@@ -313,3 +313,12 @@ def test_charts_hold_the_results_and_names_stay_text(linear_study):
     for page in (found._repr_html_(), effect._repr_html_()):
         assert "<b>" not in page
         assert "<i>" not in page
+
+
+def test_a_skewed_covariate_does_not_give_its_tail_wild_weights():
+    rng = np.random.default_rng(0)
+    log_income = rng.normal(size=5000)
+    is_treated = rng.logistic(size=5000) < log_income - 1
+    columns = {"income": np.exp(log_income), "outcome": rng.normal(log_income)}
+    effect = groves.propensity_weighting(pl.DataFrame(columns | {"treatment": is_treated}), **ROLES)
+    assert abs(effect.estimate) < 3 * effect.std_error < 0.2

@@ -1,6 +1,7 @@
 """A study prepared for estimation: its rows with weight, and its covariates as a matrix."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from groves.causal.folds import MIN_ARM, require_enough
 from groves.data.study import Study
 from groves.data.terms import Terms, read_terms, tame
 from groves.data.vectors import Floats, Scaling
+
+_SKEWED = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,20 @@ class Cohort:
         terms = read_terms(columns, matrix, weights, expands)
         scaling = Scaling.fit(study.outcome, weights)
         return Cohort(study, kept, terms, scaling.apply(study.outcome), scaling, weights)
+
+    @cached_property
+    def with_logarithms(self) -> Floats:
+        """The terms, then the logarithm of each that is skewed: a line through its bulk would give
+        its tail wild predictions."""
+        matrix, weights = self.terms.matrix, self.weights
+        skews = np.array([weights @ (column * column * column) for column in matrix.T])
+        skewed = matrix[:, (np.abs(skews) > _SKEWED) & ~self.terms.is_binary]
+        if not skewed.size:
+            return matrix
+        options: dict[str, Any] = {"axis": 0, "weights": weights, "method": "inverted_cdf"}
+        low, middle, high = np.quantile(skewed, (0.25, 0.5, 0.75), **options)
+        logs = np.arcsinh((skewed - middle) / np.maximum(high - low, 1e-3))
+        return np.vstack([matrix.T, logs.T]).T
 
     def for_every_row(self, columns: dict[str, Any]) -> pl.DataFrame:
         """Rows of no sample weight get a weight of 0, and nulls."""

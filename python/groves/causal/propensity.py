@@ -36,7 +36,7 @@ class Propensity:
             columns = arms.candidates(arms.outcome_columns[: smaller // _ROWS_PER_TERM])
             columns = np.column_stack([held_out_scores, columns])
         elif len(arms.terms.names) * _ROWS_PER_TERM <= smaller:
-            columns = arms.terms.matrix
+            columns = arms.with_logarithms
         else:
             columns = arms.candidates(arms.confounders[: smaller // 4])
         design, treatment = Basis.fit(columns, arms.weights).values, arms.study.treatment.values

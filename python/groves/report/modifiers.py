@@ -26,7 +26,7 @@ def _panel(name: str, table: pl.DataFrame, average: float) -> Any:
     is_curve = len(rows) > 2 and all(one is not None and np.isfinite(one) for one in values)
     if is_curve:
         rows = [row | {"value": value} for row, value in zip(rows, values, strict=True)]
-        across = alt.X("value:Q", title=name).scale(zero=False, nice=False)
+        across = alt.X("value:Q", title=name).scale(zero=False, nice=False).axis(tickCount=4)
     else:
         across = alt.X("group:N", title=name, sort=None).axis(labelAngle=-40, labelLimit=140)
     base = inline(rows).encode(across)

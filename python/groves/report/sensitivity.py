@@ -14,15 +14,23 @@ if TYPE_CHECKING:
 _N_CONTOURS, _N_POINTS = 6, 80
 
 
+def _round_shifts(found: "Sensitivity", furthest: float) -> list[float]:
+    """From the estimate to bounds that lie a round number of steps from the null."""
+    if not furthest:
+        return []
+    rough = abs(furthest) / _N_CONTOURS
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(rough))
+    step, to_null = steps[np.abs(np.log(steps / rough)).argmin()], found.null - found.estimate
+    counts = np.round(-to_null / step) + np.arange(-2 * _N_CONTOURS, 2 * _N_CONTOURS + 1)
+    return [shift for shift in (to_null + counts * step).tolist() if 0.02 < shift / furthest < 0.98]
+
+
 def contour_chart(found: "Sensitivity", reach: float) -> Any:
     """`reach` is how far the bound lies from the estimate when C_y·C_d / (1 − C_d) is 1."""
     shares = (found.robustness_value, found.outcome_share, found.treatment_share)
     limit = float(np.clip(2 * max(shares), 0.05, 0.99))
     furthest = reach * limit / np.sqrt(1 - limit)
-    shifts = list(furthest * np.arange(1, _N_CONTOURS + 1) / (_N_CONTOURS + 1)) if reach else []
-    to_null = found.null - found.estimate
-    if reach and 0 < to_null / furthest < 1:
-        shifts = [one for one in shifts if abs(one - to_null) > abs(furthest) / 20] + [to_null]
+    to_null, shifts = found.null - found.estimate, _round_shifts(found, furthest)
     lines: list[dict[str, Any]] = []
     labels = []
     for shift in shifts:

@@ -25,6 +25,8 @@ _ADMISSION = 0.25
 _MAX_ADMITTED, _MAX_PAIRED = 12, 24
 # The share of the error rate that goes to pairs.
 _PAIR_SHARE = 0.15
+# Rows' scores share their models' errors, which adds about this much variance on 1,000 rows.
+_ALLOWANCE = 1.15
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class _Examiner:
         influences = columns @ (axes[:, kept] / np.sqrt(variances[kept])) * self.pulls[:, None]
         if not influences.any():
             return Finding(1.0, 0.0)
-        totals, noise = influences.sum(axis=0), covariance(influences, self.ways)
+        totals, noise = influences.sum(axis=0), _ALLOWANCE * covariance(influences, self.ways)
         distance = totals @ np.linalg.pinv(noise, hermitian=True) @ totals
         strength = math.sqrt(max(totals @ totals - noise.trace(), 0))
         return Finding(float(special.chdtrc(len(totals), distance)), strength)

@@ -22,7 +22,6 @@ KINDS = ("auto", "groves", "forest", "lasso")
 
 # Groves see no more covariates than the rows can bear: the rest offer only chance splits.
 _MIN_FEATURES, _MAX_FEATURES, _ROWS_PER_FEATURE = 20, 200, 50
-_SAMPLED_ROWS, _SKEWED = 10_000, 1.0
 
 
 @dataclass(frozen=True)
@@ -37,20 +36,6 @@ class Workshop:
     def _table(self) -> Table:
         covariates = self.cohort.study.covariates
         return Schema.fit(covariates).bin(covariates, self.n_threads)
-
-    @cached_property
-    def _matrix(self) -> Floats:
-        """The terms, and the logarithm of each that is skewed: a line through its bulk would
-        give its tail wild predictions."""
-        terms = self.cohort.terms
-        sample = terms.matrix[:: max(len(terms.matrix) // _SAMPLED_ROWS, 1)]
-        is_skewed = np.abs(np.mean(sample * sample * sample, axis=0)) > _SKEWED
-        skewed = np.flatnonzero(is_skewed & ~terms.is_binary)
-        if not len(skewed):
-            return terms.matrix
-        low, middle, high = np.quantile(sample[:, skewed], (0.25, 0.5, 0.75), axis=0)
-        logs = np.arcsinh((terms.matrix[:, skewed] - middle) / np.maximum(high - low, 1e-3))
-        return np.vstack([terms.matrix.T, logs.T]).T
 
     def predict(self, kind: str, nuisance: Nuisance) -> Floats:
         """Held-out predictions."""
@@ -71,7 +56,7 @@ class Workshop:
         return scaling.undo(net.undo(cross_fit(net.apply(target), Objective())) + expected)
 
     def fit(self, kind: str, task: Task) -> Stack:
-        matrix, clusters = self._matrix, self.cohort.study.clusters
+        matrix, clusters = self.cohort.with_logarithms, self.cohort.study.clusters
         if kind in ("auto", "lasso"):
             linear = fit_lasso(matrix, task, self.n_threads, may_sample=kind == "auto")
         else:
