@@ -150,3 +150,14 @@ def test_misuse_is_named(study, effect):
         effect.sensitivity(0.1, 1)
     with pytest.raises(ValueError, match="use double_ml"):
         residual_balance(study, outcome="outcome", treatment="treatment").sensitivity()
+
+
+def test_equality_is_not_rejected_for_want_of_clusters(linear_study, estimate):
+    def p_value(seed, n_groups):
+        data = linear_study(600, seed).with_columns(site=np.arange(600) % 12)
+        effect = estimate(data, clusters="site", learner="lasso")
+        return effect.group_effects(data["x2"], n_groups).p_value_equal
+
+    # At a rate of 5%, more than 5 of 40 has a chance of 1.4%.
+    assert sum(p_value(seed, 4) < 0.05 for seed in range(40)) <= 5
+    assert p_value(0, 15) is None

@@ -183,3 +183,51 @@ class Broken(RegressorMixin, BaseEstimator):
 def test_a_learner_that_predicts_nan_is_named(study, estimate):
     with pytest.raises(ValueError, match=r"learner Broken .* the outcome in fold 1"):
         estimate(study, learner={"outcome": Broken()})
+
+
+def levels_study(n_levels, size, seed=0):
+    rng = np.random.default_rng(seed)
+    unit = np.repeat(np.arange(n_levels), size)
+    own, (x, first, second) = rng.normal(size=n_levels)[unit], rng.normal(size=(3, len(unit)))
+    dose = own + x / 2 + first
+    columns = {
+        "unit": unit,
+        "x": x + own,
+        "treatment": dose,
+        "outcome": dose + 3 * own + x + second,
+    }
+    return pl.DataFrame(columns)
+
+
+@pytest.mark.parametrize("learner", ["auto", "lasso", "groves"])
+def test_a_confounder_of_many_levels_is_adjusted_for(estimate, learner):
+    effect = estimate(levels_study(1000, 10).cast({"unit": pl.String}), learner=learner)
+    assert abs(effect.estimate - 1) < 3 * effect.std_error < 0.04
+
+
+@pytest.mark.parametrize("size", [2, 10])
+def test_a_panels_units_are_clusters_and_covariates_at_once(estimate, size):
+    data = levels_study(4000 // size, size)
+    effect = estimate(data, clusters="unit", covariates=["x", "unit"])
+    copied = estimate(data.with_columns(name=pl.col("unit").cast(pl.String)), clusters="unit")
+    assert abs(effect.estimate - 1) < 3 * effect.std_error < 0.1
+    assert (copied.estimate, copied.std_error) == (effect.estimate, effect.std_error)
+    with pytest.raises(ValueError, match="whole levels of the covariate 'unit'"):
+        estimate(data, clusters="unit", covariates=["x", "unit"], folds=data["unit"] % 5)
+
+
+def test_a_trait_of_randomised_clusters_is_no_copy_of_the_treatment(estimate):
+    site = ROWS // 30
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        columns = {"site": site, "size": rng.normal(size=20)[site], "treatment": site % 2}
+        data = pl.DataFrame(columns | {"outcome": rng.normal(size=600)})
+        assert abs(estimate(data, clusters="site", learner="lasso").estimate) < 0.5
+
+
+def test_no_column_of_predictions_is_ignored_unawares(study, estimate):
+    halves = np.full(600, 0.5)
+    effect = estimate(study, predictions=pl.DataFrame({"propensity": halves, "id": ROWS}))
+    assert effect.estimate == estimate(study, predictions={"treatment": halves}).estimate
+    with pytest.raises(ValueError, match="has 'outcome', but this model takes"):
+        estimate(study, predictions=pl.DataFrame({"treatment": halves, "outcome": halves}))

@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit
+from sklearn.linear_model import Ridge
+from sklearn.tree import DecisionTreeRegressor
 
 from groves import biased_iterated_ml, double_ml
 from groves.datasets import confounded, observational
@@ -294,8 +296,6 @@ def test_column_names_stay_text_in_a_notebook(study, estimate):
 
 
 def test_the_iterated_estimator_reaches_its_fixed_point():
-    from sklearn.linear_model import Ridge
-
     data = observational("dose", random_state=0)
     x, d, y = (data.select(name).to_numpy() for name in ("^x.*$", "treatment", "outcome"))
     theta = 0.0
@@ -314,3 +314,17 @@ def test_the_iterated_estimator_takes_our_learners(learner):
     roles = {"outcome": "outcome", "treatment": "treatment"}
     effect = biased_iterated_ml(data, **roles, learner=learner, random_state=0)
     assert effect.estimate == pytest.approx(3, abs=0.3)
+
+
+def test_the_iterated_estimator_refuses_a_learner_that_interpolates(study):
+    with pytest.raises(ValueError, match="reproduces its training rows"):
+        biased_iterated_ml(
+            study, outcome="outcome", treatment="treatment", learner=DecisionTreeRegressor()
+        )
+
+
+def test_an_arm_without_events_is_not_taken_to_have_none(estimate):
+    rows = np.arange(3000)
+    columns = {"x": np.sin(rows), "treatment": rows % 30 == 0, "outcome": rows % 100 == 1}
+    # No event in 100 treated rows is what a common rate of 1% gives a third of the time.
+    assert estimate(pl.DataFrame(columns)).p_value > 0.1

@@ -117,3 +117,23 @@ def test_options_and_text():
         find(data, modifiers=["z"])
     with pytest.raises(ValueError, match="Did you mean 'twin'"):
         found.curve("twn")
+
+
+def test_a_modifier_that_is_not_tested_is_still_adjusted_for():
+    assert find(study_with(2 * A)[0], modifiers=["twin", "c"]).features == []
+
+
+def test_a_long_tail_or_many_levels_do_not_leak_to_a_correlate():
+    data, _ = study_with(2 * A.exp())
+    assert find(data.with_columns(A.exp())).features == ["a"]
+    state = (A.rank() // 50).cast(pl.Int64)
+    data, _ = study_with(state / 15)
+    assert (
+        find(data.with_columns(a=state.cast(pl.String)).drop("kind"), modifiers=["twin"]).features
+        == []
+    )
+
+
+def test_one_of_two_copies_is_named():
+    data = study_with(A)[0].with_columns(twin=A * 12)
+    assert len({"a", "twin"} & set(find(data).features)) == 1

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import t
 
 from groves.datasets import observational
 
@@ -54,7 +55,6 @@ def test_the_interval_ends_where_the_score_test_rejects(estimate):
     effect = estimate(data, instrument="z0", learner="lasso")
     pairs = {"outcome": "outcome", "treatment": "treatment", "z0": "instrument"}
     y, d, z = ((data[name] - effect.predictions[key]).to_numpy() for name, key in pairs.items())
-    from scipy.stats import t
 
     def p_value(theta):
         scores = z * (y - theta * d)
@@ -81,3 +81,10 @@ def test_a_useless_instrument_is_flagged_and_gives_no_interval(estimate):
 def test_a_copy_of_the_instrument_is_named(estimate):
     with pytest.raises(ValueError, match="'leak' determines the instrument 'z0'"):
         estimate(doses(0, 0.5).with_columns(leak=2 * pl.col("z0")), instrument="z0")
+
+
+def test_many_instruments_do_not_bring_the_confounding_back(estimate):
+    options = {"instrument": [f"z{j}" for j in range(20)], "learner": "lasso"}
+    errors = [estimate(doses(seed, 0.09, 20, 1000), **options).estimate - 1 for seed in range(20)]
+    # Two-stage least squares is too large by about 0.1.
+    assert abs(np.median(errors)) < 0.06

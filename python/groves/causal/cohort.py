@@ -9,11 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from groves.causal.folds import MIN_ARM, require_enough
-from groves.data.study import Study
+from groves.data.feature import Feature, kind_of
+from groves.data.study import Codes, Study
 from groves.data.terms import Terms, read_terms, tame
 from groves.data.vectors import Floats, Scaling
 
 _SKEWED = 1.0
+_MAX_LEVELS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,8 @@ class Cohort:
     weights: Floats
 
     @staticmethod
-    def prepare(study: Study, expands: bool = False, max_levels: int | None = None) -> "Cohort":
-        """With `max_levels`, the terms are made of tamed covariates."""
+    def prepare(study: Study, expands: bool = False, taming: str | None = None) -> "Cohort":
+        """`taming` is "levels", or "all" to make infinite numbers finite too."""
         given = study.sample_weights
         weights = np.ones(len(study.outcome)) if given is None else given / given.max()
         # A weight this small changes no sum, and its square would vanish.
@@ -42,11 +44,23 @@ class Cohort:
             require_enough(treatment, MIN_ARM)
         weights /= weights.sum()
         columns, matrix = study.covariates, study.matrix
-        if max_levels is not None and (matrix is None or not np.isfinite(matrix).all()):
-            columns = tame(columns, max_levels)
+        if taming is not None and (matrix is None or not np.isfinite(matrix).all()):
+            columns = tame(columns, _MAX_LEVELS, taming == "all")
         terms = read_terms(columns, matrix, weights, expands)
         scaling = Scaling.fit(study.outcome, weights)
         return Cohort(study, kept, terms, scaling.apply(study.outcome), scaling, weights)
+
+    @cached_property
+    def categories(self) -> dict[int, Codes]:
+        """The codes of each categorical covariate, by its position. Missing is 0."""
+        columns = self.study.covariates
+        return {
+            position: Feature.fit(name, values).encode(values).astype(np.intp)
+            for position, (name, values) in enumerate(
+                zip(columns.names, columns.values, strict=True)
+            )
+            if kind_of(values, name) == "categories"
+        }
 
     @cached_property
     def with_logarithms(self) -> Floats:

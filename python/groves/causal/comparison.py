@@ -11,7 +11,6 @@ from groves import arguments
 from groves.causal import regression, summary
 from groves.causal.arms import ESTIMANDS, Arms, UnsuitableError, read_arms
 from groves.causal.dml.analysis import Plan, analyse
-from groves.causal.dml.learners import Learners
 from groves.causal.effect import CausalEffect
 from groves.causal.iterated import iterate
 from groves.causal.matching import Rule, match_arms
@@ -94,14 +93,10 @@ class _Context:
     plan: Plan
     fit_groves: Callable[[Arms, str], Propensity]
 
-    @functools.cached_property
-    def learners(self) -> Learners:
-        return Learners(self.arms, self.plan.choice, self.plan.effort, self.plan.n_threads)
-
     def cross_fit(self, **changes: Any) -> CausalEffect:
         """Only here does the data have to suit folds and learners."""
         try:
-            return analyse(self.learners, replace(self.plan, **changes))[0]
+            return analyse(self.arms, replace(self.plan, **changes))[0]
         except ValueError as error:
             raise UnsuitableError(str(error)) from error
 

@@ -63,9 +63,10 @@ def refuse_copied_terms(study: Study, terms: Terms, explained: Floats) -> None:
 
 def require_variation(study: Study, unexplained: float, suspect: str) -> None:
     if unexplained < _MIN_UNEXPLAINED:
+        others = " and other treatments" if study.roles.other_treatments else ""
         raise ValueError(
-            f"The covariates explain {1 - unexplained:.1%} of the {study.treatment}, so its effect "
-            f"cannot be told from theirs. The one most closely tied to it is {suspect!r}."
+            f"The covariates{others} explain {1 - unexplained:.1%} of the {study.treatment}, "
+            f"so its effect cannot be told from theirs. The closest to it is {suspect!r}."
         )
 
 
@@ -81,6 +82,7 @@ def _examine(study: Study, terms: Terms, suspects: list[int]) -> None:
 
 def _refuse(study: Study, columns: Columns) -> None:
     treatment, outcome = rankdata(study.treatment.values), rankdata(study.outcome)
+    n_assigned = _n_assigned(study)
     for feature, values in zip(Schema.fit(columns).features, columns.values, strict=True):
         encoded = feature.encode(values)
         is_ordered = feature.kind != "categories"
@@ -95,7 +97,12 @@ def _refuse(study: Study, columns: Columns) -> None:
         if 2 * len(present) <= len(encoded):
             continue
         column = rankdata(encoded[present]) if is_ordered else encoded[present]
-        if _share_explained(treatment[present], column, is_ordered) >= _TREATMENT_COPY:
+        if _share_explained(treatment[present], column, is_ordered, n_assigned) >= _TREATMENT_COPY:
+            if feature.name in study.roles.other_treatments:
+                raise ValueError(
+                    f"The treatment {feature.name!r} determines the {study.treatment}, and each of "
+                    "several treatments must vary given the others."
+                )
             raise ValueError(
                 f"Covariate {feature.name!r} determines the {study.treatment}: "
                 "it is a copy of it, or assigns it. Remove it from the covariates."
@@ -107,12 +114,23 @@ def _refuse(study: Study, columns: Columns) -> None:
             )
 
 
+def _n_assigned(study: Study) -> int:
+    """The clusters, if each has one treatment; otherwise the rows."""
+    doses = study.treatment.values
+    for way in study.ways:
+        some_dose = np.zeros(way.max() + 1)
+        some_dose[way] = doses
+        if (some_dose[way] == doses).all():
+            return len(np.unique(way))
+    return len(doses)
+
+
 def _evenly_spread(values: Floats, count: int) -> np.ndarray:
     """Rows from the least value to the greatest."""
     return np.argsort(values)[np.unique(np.linspace(0, len(values) - 1, count).astype(np.intp))]
 
 
-def _share_explained(ranks: Floats, column: Floats, is_ordered: bool) -> float:
+def _share_explained(ranks: Floats, column: Floats, is_ordered: bool, n_assigned: int) -> float:
     """`column` holds ranks if it is ordered, and codes otherwise."""
     if ranks.min() == ranks.max():
         return 0.0
@@ -123,7 +141,9 @@ def _share_explained(ranks: Floats, column: Floats, is_ordered: bool) -> float:
     if has_two_arms and (low.max() < high.min() or high.max() < low.min()):
         return 1.0
     groups = (column * (_N_GROUPS / len(column))).astype(np.intp)
-    return max(_squared_correlation(ranks, column), _share_between(ranks, groups))
+    # With about as many groups as were assigned, each has one treatment whatever the column is.
+    between = _share_between(ranks, groups) if 3 * len(np.unique(groups)) <= n_assigned else 0.0
+    return max(_squared_correlation(ranks, column), between)
 
 
 def _squared_correlation(first: Floats, second: Floats) -> float:

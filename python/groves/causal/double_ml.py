@@ -4,16 +4,13 @@ from collections.abc import Collection, Sequence
 from typing import Any, overload
 
 from groves import arguments
-from groves.causal.cohort import Cohort
-from groves.causal.dml.analysis import MODELS, Plan, analyse
+from groves.causal.dml.analysis import MODELS, Plan, analyse, read_cohort
 from groves.causal.dml.chances import Adjustment
 from groves.causal.dml.joint import JointEffects, of_treatments
-from groves.causal.dml.learners import Choice, Learners
-from groves.causal.dml.splits import MAX_FOLDS
-from groves.causal.dml.trees import BUDGETS
+from groves.causal.dml.learners import Choice
 from groves.causal.effect import CausalEffect
 from groves.data.roles import one_or_more
-from groves.data.study import Roles, read_study
+from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.progress import Progress
 
@@ -99,19 +96,19 @@ def double_ml(  # type: ignore[misc]
     effort, random_state, n_jobs, progress
         As in `AdditiveGrovesRegressor`.
     """
-    plan = Plan(
+    plan = Plan.read(
+        n_folds,
+        effort,
+        random_state,
+        n_jobs,
         model=arguments.choice("model", model, MODELS),
         estimand=estimand,
         choice=Choice.read(learner, predictions),
         adjustment=Adjustment.read(calibrate, clip),
         folds=None if isinstance(folds, str) else folds,
-        n_folds=arguments.whole_number("n_folds", n_folds, 2, MAX_FOLDS),
         n_repeats=None
         if arguments.is_auto(n_repeats)
         else arguments.whole_number("n_repeats", n_repeats, 1, _MAX_REPEATS),
-        effort=arguments.choice("effort", effort, BUDGETS),
-        seed=arguments.seed(random_state),
-        n_threads=arguments.thread_count(n_jobs),
         progress=progress,
     )
     names = one_or_more("treatment", treatment, _MAX_TREATMENTS)
@@ -128,6 +125,5 @@ def double_ml(  # type: ignore[misc]
             other_treatments=[*names[:position], *names[position + 1 :]],
             folds=folds if isinstance(folds, str) else None,
         )
-        cohort = Cohort.prepare(read_study(data, roles), max_levels=plan.choice.max_levels)
-        effects[name], _ = analyse(Learners(cohort, plan.choice, plan.effort, plan.n_threads), plan)
+        effects[name], _ = analyse(read_cohort(data, roles, plan), plan)
     return effects[treatment] if isinstance(treatment, str) else of_treatments(effects)

@@ -24,6 +24,7 @@ _MAX_ITERATIONS = 30
 _TOLERANCE = 0.02
 # The most that a step is lengthened by, in the secant's place.
 _MAX_LEAP = 20.0
+_INTERPOLATES = 1e-10
 _FOREST_ROWS = 2_000_000
 
 
@@ -75,8 +76,13 @@ def iterate(cohort: Cohort, learner: Any, seed: int, n_threads: int) -> CausalEf
         (fitted,) = guests.predict(
             estimator, Nuisance(**common, values=net, seed=seed, weights=weights)
         )
-        score = scores.partially_linear(cohort.outcomes - fitted, doses, doses[None], weights)
+        score = scores.partially_linear(cohort.outcomes - fitted, doses, weights)
         inference, step = score.solve(cohort.study.ways), score.estimate - effect
+        if not history and weights @ (net - fitted) ** 2 < _INTERPOLATES:
+            raise ValueError(
+                f"The learner {type(estimator).__name__} reproduces its training rows, so nothing "
+                "is left to estimate an effect from. Give it larger leaves or a penalty."
+            )
         history.append((effect, step))
         (first, first_step), leap = history[0], 1.0
         if len(history) > 1 and step != first_step:

@@ -10,21 +10,19 @@ import polars as pl
 
 from groves import arguments
 from groves.causal import summary
-from groves.causal.cohort import Cohort
-from groves.causal.dml.analysis import Plan, analyse
+from groves.causal.dml.analysis import Plan, analyse, read_cohort
 from groves.causal.dml.groups import group_effects
-from groves.causal.dml.heterogeneity import Inquiry, Profile
+from groves.causal.dml.heterogeneity import Inquiry
 from groves.causal.dml.joint import JointEffects
-from groves.causal.dml.learners import Choice, Learners
+from groves.causal.dml.learners import Choice
+from groves.causal.dml.profiles import Profile
 from groves.causal.dml.row_effects import fit_row_effects, row_scores
-from groves.causal.dml.splits import MAX_FOLDS
-from groves.causal.dml.trees import BUDGETS
 from groves.causal.effect import CausalEffect
 from groves.causal.inference import read_level
 from groves.data.columns import Columns, require_columns
 from groves.data.roles import one_or_more
 from groves.data.strata import stratify
-from groves.data.study import Roles, read_study
+from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.data.vectors import Floats
 from groves.progress import Progress
@@ -131,27 +129,24 @@ def effect_modifiers(
     The other arguments, and the assumptions, are those of `double_ml`.
     """
     level = read_level(level)
-    plan = Plan(
+    plan = Plan.read(
+        n_folds,
+        effort,
+        random_state,
+        n_jobs,
         choice=Choice.read(learner),
-        n_folds=arguments.whole_number("n_folds", n_folds, 2, MAX_FOLDS),
         n_repeats=1,
-        effort=arguments.choice("effort", effort, BUDGETS),
-        seed=arguments.seed(random_state),
-        n_threads=arguments.thread_count(n_jobs),
         progress=progress,
     )
     roles = Roles(outcome, treatment, covariates, treated, sample_weight=sample_weight)
-    cohort = Cohort.prepare(
-        read_study(data, roles.extended(clusters)), max_levels=plan.choice.max_levels
-    )
+    cohort = read_cohort(data, roles.extended(clusters), plan)
     columns = cohort.study.covariates
     names = columns.names
     if modifiers is not None:
         names = one_or_more("modifiers", modifiers, _MAX_MODIFIERS)
         if strangers := [name for name in names if name not in columns.names]:
             raise ValueError(f"modifiers names {strangers[0]!r}, which is not a covariate.")
-    learners = Learners(cohort, plan.choice, plan.effort, plan.n_threads)
-    average, fit = analyse(learners, plan)
+    average, fit = analyse(cohort, plan)
     if math.isinf(average.std_error):
         raise ValueError(
             "The arms do not overlap, so rows' effects cannot be estimated. Overlap is "
@@ -159,9 +154,11 @@ def effect_modifiers(
         )
     assert average.evidence is not None
     unit, (scores, weights) = average.evidence.unit, row_scores(average.evidence.splits[0], fit)
-    tested = columns.select(names)
-    profiles = list(map(Profile.of, tested.names, tested.values))
-    findings = Inquiry(profiles, scores, weights, cohort.study.ways).run()
+    profiles = list(map(Profile.of, columns.names, columns.values))
+    positions = {name: position for position, name in enumerate(columns.names)}
+    findings = Inquiry(profiles, scores, weights, cohort.study.ways).run(
+        [positions[name] for name in names]
+    )
     rows = [
         (name, found.strength * unit, found.p_value, found.p_value < level)
         for name, found in sorted(zip(names, findings, strict=True), key=lambda pair: pair[1].rank)

@@ -1,6 +1,6 @@
 """Outcome, treatment and covariates, read together and checked against each other."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from groves.arguments import is_list
 from groves.data.classes import read_groups
 from groves.data.columns import Columns, read_columns
 from groves.data.feature import kind_of
@@ -38,6 +39,8 @@ class Roles:
     # Adjusted for like covariates, while this treatment's effect is found.
     other_treatments: Sequence[str] = ()
     folds: str | None = None
+    # The columns of clusters that are covariates too, as labels.
+    fixed_effects: Sequence[str] = ()
 
     def extended(self, clusters: object, instrument: object = None, **others: Any) -> "Roles":
         """With the arguments that may name several columns."""
@@ -45,6 +48,12 @@ class Roles:
         named = zip(("clusters", "crossed_clusters"), ways, strict=False)
         if instrument is not None:
             others["instruments"] = one_or_more("instrument", instrument, _MAX_INSTRUMENTS)
+        if self.covariates is not None and is_list(self.covariates):
+            listed = (
+                sorted(self.covariates) if isinstance(self.covariates, Set) else self.covariates
+            )
+            others["fixed_effects"] = [name for name in ways if name in list(listed)]
+            others["covariates"] = [name for name in listed if name not in ways]
         return replace(self, **others | dict(named))
 
     def columns(self) -> dict[str, str]:
@@ -111,9 +120,15 @@ def read_study(data: Any, roles: Roles, needs_covariates: bool = True) -> Study:
     require_frame(columns)
     n_rows, outcomes = columns.n_rows, _read_outcome(columns[roles.outcome], roles.outcome)
     treatment = read_treatment(columns[roles.treatment], roles.treatment, roles.treated)
-    others = [name for name in columns.names if name not in reserved]
-    if needs_covariates and not others:
-        raise ValueError("There are no covariates to adjust for; give at least one column.")
+    added = [*roles.other_treatments, *roles.fixed_effects]
+    covariates = columns.select([*(name for name in columns.names if name not in reserved), *added])
+    if needs_covariates and not covariates.names:
+        raise ValueError(
+            "There are no covariates to adjust for. Give at least one column, or for a randomised "
+            "treatment use difference_in_means."
+        )
+    for name in roles.fixed_effects:
+        covariates.values[covariates.names.index(name)] = pl.Series(columns[name]).cast(pl.String)
 
     def codes(role: str, name: str | None) -> Codes | None:
         label = f"The {role} column {name!r}"
@@ -127,14 +142,14 @@ def read_study(data: Any, roles: Roles, needs_covariates: bool = True) -> Study:
         instruments=tuple(
             read_treatment(columns[name], name, None, "instrument") for name in roles.instruments
         ),
-        covariates=columns.select([*others, *roles.other_treatments]),
+        covariates=covariates,
         clusters=codes("clusters", roles.clusters),
         crossed_clusters=codes("clusters", roles.crossed_clusters),
         folds=codes("folds", roles.folds),
         sample_weights=None
         if weight is None
         else read_weights(columns[weight], n_rows, f"The weight {weight!r}"),
-        matrix=None if roles.other_treatments else matrix,
+        matrix=None if added else matrix,
     )
 
 

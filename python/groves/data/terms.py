@@ -49,9 +49,9 @@ def read_terms(columns: Columns, matrix: Floats | None, weights: Floats, expands
     return _with_products(terms, weights) if expands else terms
 
 
-def tame(columns: Columns, max_levels: int) -> Columns:
-    """What trees take as it is, made fit for a matrix: infinite numbers become the nearest finite
-    ones, and all but the commonest levels of a category count as missing."""
+def tame(columns: Columns, max_levels: int, clips: bool) -> Columns:
+    """What trees take as it is, made fit for a matrix: all but the commonest levels of a category
+    count as missing, and with `clips` infinite numbers become the nearest finite ones."""
 
     def tamed(name: str, values: Values) -> Values:
         if kind_of(values, f"Column {name!r}") == "categories":
@@ -62,7 +62,7 @@ def tame(columns: Columns, max_levels: int) -> Columns:
             commonest = np.argsort(-np.bincount(codes)[1:], kind="stable")[:max_levels] + 1
             rare = np.flatnonzero(~np.isin(codes, commonest))
             return pl.Series(values).cast(pl.String).clone().scatter(rare, None)
-        if isinstance(values, pl.Series) and not values.dtype.is_float():
+        if not clips or (isinstance(values, pl.Series) and not values.dtype.is_float()):
             return values
         if not np.isinf(numbers := np.asarray(values)).any():
             return values

@@ -54,7 +54,8 @@ def read_treatment(
     position = _treated_position(levels, treated) if len(levels) == 2 else None
     if position is None and role != "treatment":
         raise ValueError(
-            f"{label} must hold numbers, or two labels such as yes and no; got {listing(levels)}."
+            f"{label} must hold numbers, booleans, or two labels of known meaning such as yes and "
+            f"no; got {listing(levels)}. Compare the column with the level that counts as 1."
         )
     if len(levels) > 2:
         raise ValueError(

@@ -8,6 +8,7 @@ import numpy as np
 
 from groves import arguments
 from groves.causal.arms import Arms
+from groves.causal.cohort import Cohort
 from groves.causal.conclusion import Findings, Weighting, diagnose, result
 from groves.causal.copies import refuse_copies, require_variation
 from groves.causal.diagnostics import propensity_counts
@@ -18,11 +19,12 @@ from groves.causal.dml.evidence import Evidence
 from groves.causal.dml.instruments import FirstStage
 from groves.causal.dml.learners import Choice, Learners
 from groves.causal.dml.scores import Score
-from groves.causal.dml.splits import make_split
+from groves.causal.dml.splits import MAX_FOLDS, make_split
+from groves.causal.dml.trees import BUDGETS
 from groves.causal.effect import CausalEffect
 from groves.causal.inference import pool
 from groves.causal.tilting import Tilt
-from groves.data.study import Study
+from groves.data.study import Roles, Study, read_study
 from groves.progress import Progress, progress_bar
 
 MODELS = ("auto", "partially_linear", "interactive")
@@ -45,6 +47,23 @@ class Plan:
     seed: int
     n_threads: int
     progress: Progress
+
+    @classmethod
+    def read(
+        cls,
+        n_folds: object,
+        effort: object,
+        random_state: arguments.RandomState,
+        n_jobs: object,
+        **checked: Any,
+    ) -> "Plan":
+        return cls(
+            n_folds=arguments.whole_number("n_folds", n_folds, 2, MAX_FOLDS),
+            effort=arguments.choice("effort", effort, BUDGETS),
+            seed=arguments.seed(random_state),
+            n_threads=arguments.thread_count(n_jobs),
+            **checked,
+        )
 
     def repeats_for(self, study: Study) -> int:
         """On few rows the choice of folds adds noise that one split's standard error misses."""
@@ -72,11 +91,16 @@ class Plan:
         return arguments.choice(f"{cause}, estimand", chosen, allowed)
 
 
-def analyse(learners: Learners, plan: Plan) -> tuple[CausalEffect, CrossFit]:
+def read_cohort(data: Any, roles: Roles, plan: Plan) -> Cohort:
+    return Cohort.prepare(read_study(data, roles), taming=plan.choice.taming)
+
+
+def analyse(cohort: Cohort, plan: Plan) -> tuple[CausalEffect, CrossFit]:
     """Also the first split, from which the result's per-row values and diagnostics come."""
-    cohort, study = learners.cohort, learners.cohort.study
+    study = cohort.study
     estimand, drivers = plan.estimand_for(study), drivers_of(study)
-    plan.choice.require_used(cross_fitting.nuisance_names(study, estimand))
+    choice = plan.choice.for_names(cross_fitting.nuisance_names(study, estimand))
+    learners = Learners(cohort, choice, plan.effort, plan.n_threads)
     if study.instruments:
         refuse_copies(study, cohort.terms)
     driven = [replace(study, treatment=driver) for driver in drivers]
@@ -101,7 +125,9 @@ def analyse(learners: Learners, plan: Plan) -> tuple[CausalEffect, CrossFit]:
             )
             splits.insert(0, fit.run(check))
     unit = cohort.scaling.scale / cross_fitting.dose_scaling(cohort).scale
-    first_stage = FirstStage.of(splits, study.ways, len(drivers)) if study.instruments else None
+    first_stage = None
+    if study.instruments:
+        first_stage = FirstStage.of(splits, study.ways, len(drivers), fit.is_ours("instrument"))
     is_treated = None if arms is None else arms.is_treated
     evidence = Evidence(splits, study.ways, cohort.kept, unit, is_treated, first_stage)
     findings = Findings(_figures(fit, evidence), fit.columns)

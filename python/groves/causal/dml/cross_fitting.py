@@ -13,6 +13,7 @@ from groves.causal.dml.chances import Adjustment
 from groves.causal.dml.learners import Learners
 from groves.causal.dml.nuisance import Nuisance, own_arm
 from groves.causal.dml.splits import Fold, gather
+from groves.causal.dml.workshop import KINDS
 from groves.data.study import Study
 from groves.data.treatment import Treatment
 from groves.data.vectors import Floats, Scaling
@@ -70,8 +71,8 @@ class CrossFit:
 
     def run(self, check: Callable[[int, float], None]) -> scores.Score:
         """`check` gets each driver's position and the share of it that is left unexplained."""
-        cohort, estimand = self.learners.cohort, self.estimand
-        study, weights, doses = cohort.study, cohort.weights, dose_scaling(cohort)
+        cohort = self.learners.cohort
+        study, doses = cohort.study, dose_scaling(cohort)
         self.columns["fold"] = gather(self.folds, range(len(self.folds))).astype(np.int64)
         drivers = []
         for position, name in enumerate(_driver_names(study)):
@@ -80,6 +81,19 @@ class CrossFit:
         given = {"outcome": (study.outcome, cohort.scaling)}
         given |= {"treatment": (study.treatment.values, doses)} if study.instruments else {}
         responses = [self._response(role, *pair, drivers) for role, pair in given.items()]
+        has_events = self.is_ours("outcome") and np.isin(study.outcome, (0, 1)).all()
+        return replace(
+            self._score(drivers, responses), event=float(has_events) / cohort.scaling.scale
+        )
+
+    def is_ours(self, role: str) -> bool:
+        return self.figures[f"{role}_learner"] in KINDS
+
+    def _score(
+        self, drivers: Sequence[tuple[Floats, Floats]], responses: Sequence[tuple[Floats, Floats]]
+    ) -> scores.Score:
+        cohort, estimand = self.learners.cohort, self.estimand
+        study, weights, doses = cohort.study, cohort.weights, dose_scaling(cohort)
         if _is_interactive(estimand):
             arms, chances = drivers_of(study)[0].values, self.columns["propensity"]
             kind = "ate" if estimand == "late" else estimand
@@ -88,9 +102,12 @@ class CrossFit:
         outcomes, *rest = (values - predicted[0] for values, predicted in responses)
         if rest:
             instruments = np.array([residuals for _, residuals in drivers])
-            return scores.partially_linear(outcomes, rest[0], instruments, weights)
+            merged = scores.merge_instruments(
+                instruments, rest[0], weights, study.clusters, self.is_ours("instrument")
+            )
+            return scores.partially_linear(outcomes, rest[0], weights, merged)
         residuals = doses.apply(study.treatment.values) - doses.apply(self.columns["treatment"])
-        return scores.partially_linear(outcomes, residuals, residuals[None], weights)
+        return scores.partially_linear(outcomes, residuals, weights)
 
     def _nuisance(self, role: str, name: str, values: Floats) -> Nuisance:
         seed, weights = (
@@ -113,7 +130,7 @@ class CrossFit:
         nuisance = self._nuisance(driver.role, name, driver.values)
         (predicted,) = (raw,) = self.learners(nuisance)
         if driver.has_arms and name == driver.role:
-            is_ours = self.learners.choice.is_ours(nuisance)
+            is_ours = self.is_ours(driver.role)
             raw, predicted = self.adjustment.apply(predicted, nuisance, self.estimand, is_ours)
             self.columns |= {"propensity": predicted, "raw_propensity": raw}
         # Clipping would hide a driver that the covariates determine.

@@ -50,6 +50,6 @@ def _within(evidence: Evidence, rows: np.ndarray) -> Inference:
     splits = [replace(score, weights=score.weights / score.weights.sum()) for score in splits]
     if not all(score.weights @ score.slope for score in splits):
         return _UNKNOWN
-    if evidence.first_stage is not None and FirstStage.of(splits, ways, 1).is_weak:
+    if evidence.first_stage is not None and FirstStage.of(splits, ways).is_weak:
         return _UNKNOWN
     return pool([score.solve(ways) for score in splits])

@@ -6,56 +6,26 @@ not named. Pairs are tested too, because two covariates may matter only together
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 from scipy import special
 
+from groves.causal.dml.profiles import Profile
 from groves.causal.inference import Ways, covariance
 from groves.causal.least_squares import Basis
-from groves.data.series import Values
-from groves.data.strata import stratify
 from groves.data.vectors import Floats, effective_size
 
-_N_RANGES, _MAX_LEVELS, _ROWS_PER_LEVEL = 32, 30, 40
-_DEGREE, _N_KNOTS = 3, 7
 # A covariate is adjusted for if its p-value, times the number of covariates, is below this.
 _ADMISSION = 0.25
-_MAX_ADMITTED, _MAX_PAIRED = 12, 24
+_MAX_ADMITTED, _MAX_PAIRED, _N_RIVALS = 12, 24, 2
+# The share of variance that makes a near copy.
+_COPY = 0.95
 # The share of the error rate that goes to pairs.
 _PAIR_SHARE = 0.15
 # Rows' scores share their models' errors, which adds about this much variance on 1,000 rows.
 _ALLOWANCE = 1.15
-
-
-@dataclass(frozen=True)
-class Profile:
-    """Functions of one covariate, as tables with a row for each of its ranges or levels."""
-
-    codes: np.ndarray
-    # Its rank, from −1 to 1; None for a category of several levels.
-    trend: Floats | None
-    # A few shapes to test, and more to adjust for, so that little leaks to its correlates.
-    shapes: Floats
-    flexible: Floats
-
-    @classmethod
-    def of(cls, name: str, values: Values) -> "Profile":
-        n_levels = min(max(len(values) // _ROWS_PER_LEVEL, 2), _MAX_LEVELS)
-        strata = stratify(values, name, _N_RANGES, n_levels)
-        codes, counts = strata.codes.astype(np.uint8), np.bincount(strata.codes)
-        is_present = np.arange(len(counts)) < len(counts) - strata.has_missing
-        shares = counts * is_present / max(int(counts @ is_present), 1)
-        ranks, levels = (2 * shares.cumsum() - shares - 1) * is_present, np.eye(len(counts))[:, 1:]
-        if not strata.is_ordered or len(counts) <= _DEGREE + 1:
-            return cls(
-                codes, ranks if strata.is_ordered or len(counts) == 2 else None, levels, levels
-            )
-        gaps = levels[:, len(counts) - 1 - strata.has_missing :]
-        hinges = np.maximum(ranks[:, None] - np.linspace(-1, 1, _N_KNOTS + 1, endpoint=False), 0)
-        shapes = np.hstack([ranks[:, None] ** np.arange(1, _DEGREE + 1), gaps])
-        return cls(codes, ranks, shapes, np.hstack([shapes, hinges]))
 
 
 @dataclass(frozen=True)
@@ -109,44 +79,52 @@ class Inquiry:
     weights: Floats
     ways: Ways
 
-    def run(self) -> list[Finding]:
-        """With p-values that hold for the family of all tests, by Bonferroni's bound."""
+    def run(self, wanted: Sequence[int]) -> list[Finding]:
+        """With p-values that hold for all the `wanted` together, by Bonferroni's bound."""
         admitted, singles = self._singles()
         ranked = sorted(singles, key=lambda at: singles[at].p_value)
         paired = [at for at in ranked if self.profiles[at].trend is not None][:_MAX_PAIRED]
-        factor = len(singles) / (1 - _PAIR_SHARE * (len(paired) > 1))
-        found = [
-            Finding(min(singles[at].p_value * factor, 1), singles[at].strength)
-            for at in range(len(singles))
-        ]
+        factor = len(wanted) / (1 - _PAIR_SHARE * (len(paired) > 1))
+        found = {
+            at: replace(singles[at], p_value=min(singles[at].p_value * factor, 1)) for at in wanted
+        }
         for pair, joint in self._pairs(admitted, paired):
-            for at in pair:
+            for at in found.keys() & pair if joint.p_value < _ADMISSION else ():
                 strength = math.hypot(joint.strength, singles[at].strength)
-                if joint.p_value < _ADMISSION:
-                    found[at] = Finding(min(joint.p_value, found[at].p_value), strength)
-        return found
+                found[at] = Finding(min(joint.p_value, found[at].p_value), strength)
+        return list(found.values())
 
     def _given(self, positions: Sequence[int], *others: Floats) -> _Examiner:
-        profiles = [self.profiles[at] for at in positions]
-        adjusted = [*(profile.flexible[profile.codes] for profile in profiles), *others]
+        adjusted = [*(self.profiles[at].adjustment for at in positions), *others]
         return _Examiner(self.scores, self.weights, self.ways, adjusted)
 
     def _singles(self) -> tuple[list[int], dict[int, Finding]]:
-        """Admits covariates one by one, and then tests each given the rest of those."""
+        """Admits covariates one by one. Each is then tested given the rest of those, and given the
+        rivals that it beat: otherwise chance would pick between a modifier and its correlate."""
         profiles, room = self.profiles, effective_size(self.weights) / 4
-        admitted: list[int] = []
+        rivals: dict[int, list[int]] = {}
         while True:
-            examiner, rest = self._given(admitted), set(range(len(profiles))) - set(admitted)
+            examiner, rest = self._given(list(rivals)), set(range(len(profiles))) - set(rivals)
             found = {at: examiner.test_profile(profiles[at]) for at in sorted(rest)}
-            best = min(found, key=lambda at: found[at].rank, default=None)
-            is_full = len(admitted) == _MAX_ADMITTED or examiner.basis.values.shape[1] > room
-            if best is None or found[best].p_value * len(profiles) > _ADMISSION or is_full:
+            ranked = sorted(found, key=lambda at: found[at].rank)
+            ranked = [at for at in ranked if found[at].p_value * len(profiles) <= _ADMISSION]
+            if not ranked or len(rivals) == _MAX_ADMITTED or examiner.basis.values.shape[1] > room:
                 break
-            admitted.append(best)
-        for at in admitted:
-            others = [other for other in admitted if other != at]
-            found[at] = self._given(others).test_profile(profiles[at])
-        return admitted, found
+            rivals[ranked[0]] = ranked[1 : 1 + _N_RIVALS]
+        for at, own in rivals.items():
+            others = {*rivals, *(rival for rival in own if not self._is_copy(at, rival))} - {at}
+            found[at] = self._given(sorted(others)).test_profile(profiles[at])
+        return list(rivals), found
+
+    def _is_copy(self, position: int, other: int) -> bool:
+        """Of two that cannot be told apart, naming one is more use than naming neither."""
+        profile, basis = self.profiles[position], self._given([other]).basis
+        shapes = (profile.shapes if profile.trend is None else profile.trend[:, None])[
+            profile.codes
+        ]
+        shapes = shapes - basis.weights @ shapes
+        explained = np.sum((basis.values.T @ (basis.weights[:, None] * shapes)) ** 2)
+        return bool(explained > _COPY * np.sum(basis.weights @ shapes**2))
 
     def _pairs(
         self, admitted: list[int], paired: list[int]

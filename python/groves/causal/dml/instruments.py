@@ -25,9 +25,12 @@ class FirstStage:
     relative_error: float
     correlation: float
     n_instruments: int
+    is_jackknifed: bool
 
     @classmethod
-    def of(cls, splits: Sequence[Score], ways: Ways, n_instruments: int) -> "FirstStage":
+    def of(
+        cls, splits: Sequence[Score], ways: Ways, n_instruments: int = 1, is_jackknifed: bool = True
+    ) -> "FirstStage":
         figures = []
         for score in splits:
             weights = score.weights
@@ -35,7 +38,7 @@ class FirstStage:
             (own, shared), (_, other) = covariance(np.array([score.influences, slopes]).T, ways)
             figures.append((math.sqrt(other), shared / (math.sqrt(own * other) or 1)))
         relative_error, correlation = np.median(figures, axis=0).tolist()
-        return cls(relative_error, correlation, n_instruments)
+        return cls(relative_error, correlation, n_instruments, is_jackknifed)
 
     @property
     def f_statistic(self) -> float:
@@ -48,7 +51,8 @@ class FirstStage:
     @property
     def _freedom(self) -> int:
         """Several weak instruments are merged mostly by chance; Scheffé's bound allows for it."""
-        return self.n_instruments if self.is_weak else 1
+        needed = _WEAK_F * (1 if self.is_jackknifed else self.n_instruments)
+        return self.n_instruments if self.f_statistic < needed else 1
 
     def interval(self, found: Inference, level: float) -> tuple[float, float]:
         """The whole line, if the effects that are not rejected are unbounded."""

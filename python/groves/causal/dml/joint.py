@@ -80,22 +80,32 @@ class JointEffects:
         return intervals
 
     @cached_property
-    def p_value_equal(self) -> float:
-        """Of a Wald test that all the effects are the same."""
+    def p_value_equal(self) -> float | None:
+        """Of a Wald test that all the effects are the same; None with too little to go by."""
         known = [self.inferences[at] for at in self._known]
         estimates, errors = (
             np.array([(one.estimate, one.std_error) for one in known]).reshape(-1, 2).T
         )
         if len(known) < 2 or not errors.any():
-            return 1.0
+            return None
         estimates, errors = estimates / errors.max(), errors / errors.max()
         variances = self.correlations[np.ix_(self._known, self._known)] * np.outer(errors, errors)
         contrasts = np.diff(np.eye(len(known)), axis=0)
         gaps, count = contrasts @ estimates, len(contrasts)
         distance = gaps @ np.linalg.pinv(contrasts @ variances @ contrasts.T, hermitian=True) @ gaps
-        # Welch's correction, for variances that are themselves estimates.
-        freedom = count / np.mean([1 / (one.degrees_of_freedom or 1e12) for one in known]) / 3
-        return float(special.fdtrc(count, max(freedom, 1), max(distance, 0) / count))
+        freedom = 1 / np.mean([1 / (one.degrees_of_freedom or 1e12) for one in known])
+        if self._least_p_values is None:
+            # Welch's test, for variances that are estimated apart.
+            scale, freedom = (
+                count + 2 * count * (count - 1) / (count + 2) / freedom,
+                (count + 2) * freedom / 3,
+            )
+        else:
+            # Hotelling's, for one matrix that comes from shared clusters.
+            scale, freedom = count * freedom / max(freedom - count + 1, 1), freedom - count + 1
+        return (
+            float(special.fdtrc(count, freedom, max(distance, 0) / scale)) if freedom >= 1 else None
+        )
 
     @property
     def table(self) -> pl.DataFrame:
@@ -139,11 +149,9 @@ class JointEffects:
                 )
                 text = f"{value} ({low} to {high}), p-value {p_text(row['p_value'])}"
             lines[name] = text
-        return (
-            lines
-            if self.effects
-            else lines | {"All equal?": f"p-value {p_text(self.p_value_equal)}"}
-        )
+        if not self.effects and self.p_value_equal is not None:
+            lines["All equal?"] = f"p-value {p_text(self.p_value_equal)}"
+        return lines
 
     def __repr__(self) -> str:
         return aligned(f"{self.title}, with joint 95% intervals", self._lines())

@@ -9,6 +9,7 @@ from scipy.special import logit
 
 from groves.causal import selection
 from groves.causal.dml.task import Task
+from groves.data.study import Codes
 from groves.data.vectors import Floats, effective_size
 from groves.linear.engine import Options, Rows
 
@@ -32,6 +33,8 @@ class LinearFits:
     coefficients: Floats
     # Beyond these, a score is a wild extrapolation.
     limits: tuple[float, float] = (-math.inf, math.inf)
+    # For each category of many levels: the rows' codes, and each fold's effects.
+    levels: Sequence[tuple[Codes, Floats]] = ()
 
     @classmethod
     def constant(cls, task: Task) -> "LinearFits":
@@ -51,7 +54,9 @@ class LinearFits:
         scores, *gaps = blocks[:, 1:] @ self.matrix.T + blocks[:, :1]
         if gaps:
             scores += gaps[0] * (self.arms if arm is None else arm)
-        return np.asarray(scores.clip(*self.limits))
+        return np.asarray(
+            scores.clip(*self.limits) + sum(own[number][codes] for codes, own in self.levels)
+        )
 
     def scores(self, parts: Sequence[Rows], arm: float | None = None) -> list[Floats]:
         """Each fold's, for its part of the rows."""

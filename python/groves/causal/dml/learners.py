@@ -1,7 +1,7 @@
 """Which learner predicts which column."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,6 @@ from groves.data.series import Values
 from groves.data.vectors import Floats, read_vector
 
 ROLES = ("outcome", "treatment", "instrument")
-# The commonest levels of a category that linear terms keep, where trees see them all.
-_MAX_LEVELS = 64
 
 
 @dataclass(frozen=True)
@@ -54,14 +52,9 @@ class Choice:
         return cls(by_role, dict(zip(columns.names, columns.values, strict=True)), False)
 
     @property
-    def max_levels(self) -> int | None:
-        """A lasso on its own has to see every level."""
-        return None if any(one == "lasso" for one in self.by_role.values()) else _MAX_LEVELS
-
-    def is_ours(self, nuisance: Nuisance) -> bool:
-        return (
-            isinstance(self.by_role[nuisance.role], str) and nuisance.name not in self.predictions
-        )
+    def taming(self) -> str:
+        """Trees order infinite numbers like any others, but a lasso on its own cannot."""
+        return "levels" if any(one == "lasso" for one in self.by_role.values()) else "all"
 
     def describe(self, nuisance: Nuisance) -> str:
         if {nuisance.name, f"{nuisance.name}_0", f"{nuisance.name}_1"} & self.predictions.keys():
@@ -69,12 +62,23 @@ class Choice:
         learner = self.by_role[nuisance.role]
         return learner if isinstance(learner, str) else type(learner).__name__
 
-    def require_used(self, names: list[str]) -> None:
-        unknown = [name for name in self.predictions if name not in names]
-        if unknown and (self.is_strict or len(unknown) == len(self.predictions)):
+    def for_names(self, names: list[str]) -> "Choice":
+        """With only the predictions that a model takes. The last of its `names` is a driver's.
+
+        A frame may have other columns, but none that could be mistaken for being used.
+        """
+        given = dict(self.predictions)
+        if "propensity" in given and names[-1] not in given:
+            given[names[-1]] = given.pop("propensity")
+        used = {name: given[name] for name in names if name in given}
+        unused = [name for name in given if name not in used]
+        if used and not self.is_strict:
+            unused = [name for name in unused if name in ROLES and f"{name}_0" not in used]
+        if unused:
             raise ValueError(
-                f"predictions has {listing(unknown)}, but this model takes {listing(names)}."
+                f"predictions has {listing(unused)}, but this model takes {listing(names)}."
             )
+        return replace(self, predictions=used)
 
 
 class Learners:

@@ -16,8 +16,11 @@ _LEAST_RESIDUAL = 0.1
 def row_scores(score: Score, fit: CrossFit) -> tuple[Floats, Floats]:
     """Noisy estimates of each row's effect, and weights in proportion to their precision."""
     if fit.estimand == "ate":
-        chances = fit.columns["propensity"]
-        scores, precisions = score.offset, chances * (1 - chances)
+        # Clipping biases a score by the outcome model's error. The weights make it needless.
+        least = 0.1 / len(score.weights)
+        chances = fit.columns["raw_propensity"].clip(least, 1 - least)
+        precisions, gains = chances * (1 - chances), score.offset - score.loadings * score.residuals
+        scores = gains + ((score.loadings > 0) - chances) * score.residuals / precisions
     else:
         precisions = np.maximum(score.slope, _LEAST_RESIDUAL**2 * (score.weights @ score.slope))
         scores = score.estimate + score.loadings * score.residuals / precisions

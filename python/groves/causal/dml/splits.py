@@ -32,11 +32,14 @@ def make_split(cohort: Cohort, given: Any, n_folds: int, seed: int) -> list[Fold
     for way, name in _named_ways(study):
         if way.min() == way.max():
             raise ValueError(f"All rows are in one cluster of {name!r}; at least two are needed.")
+    nested = _nested_category(cohort)
     if study.folds is None and given is None:
-        folds = _deal(study, n_folds, seed)
+        folds = _deal(study, n_folds, seed, None if nested is None else cohort.categories[nested])
     else:
         folds = _labelled(study.folds) if study.folds is not None else _read(given, cohort)
-        _require_independence(study, folds)
+        _require_independence(study, folds, keeps_clusters=nested is None)
+        if nested is not None:
+            _require_levels(study.covariates.names[nested], cohort.categories[nested], folds)
     _require_variety(study, folds)
     return folds
 
@@ -57,9 +60,25 @@ def _rows(is_in: Any) -> Rows:
     return np.flatnonzero(is_in).astype(np.uint32)
 
 
-def _deal(study: Study, n_folds: int, seed: int) -> list[Fold]:
+def _nested_category(cohort: Cohort) -> int | None:
+    """The finest categorical covariate whose levels mostly lie within single clusters, as a panel's
+    units do. A model that was kept from whole clusters would never have seen those levels."""
+    by_size = sorted(cohort.categories.items(), key=lambda pair: -pair[1].max())
+    for (position, codes), way in product(by_size, cohort.study.ways):
+        some_cluster = np.zeros(codes.max() + 1, np.intp)
+        some_cluster[codes] = way
+        is_lone = np.bincount(codes, some_cluster[codes] != way) == 0
+        if 2 * np.sum(is_lone[codes] & (codes > 0)) > max(np.sum(codes > 0), len(codes) / 2):
+            return position
+    return None
+
+
+def _deal(study: Study, n_folds: int, seed: int, levels: Codes | None) -> list[Fold]:
     """Stratified by instrument, treatment and a binary outcome. With two ways of clustering, a
-    fold is a cell of both, and trains on the rows that share neither (Chiang and others, 2022)."""
+    fold is a cell of both, and trains on the rows that share neither (Chiang and others, 2022).
+
+    With `levels`, the rows of each are spread over the folds instead.
+    """
     treatments, n_rows = [*study.instruments[:1], study.treatment], len(study.outcome)
     require_enough(treatments[0], max(MIN_ARM, n_folds))
     strata = treatments[0].values
@@ -67,8 +86,10 @@ def _deal(study: Study, n_folds: int, seed: int) -> list[Fold]:
         flags = [one.values for one in treatments if one.has_arms]
         flags += [study.outcome] if np.isin(study.outcome, (0, 1)).all() else []
         strata = 0.5 ** np.arange(len(flags)) @ np.array(flags)
-    memberships = []
-    for number, way in enumerate(study.ways or (None,)):
+    memberships, ways = [], study.ways
+    if levels is not None:
+        strata, ways = 2.0 * levels + (strata if treatments[0].has_arms else 0), ()
+    for number, way in enumerate(ways or (None,)):
         parts = deal_folds(n_rows, n_folds, arguments.derive_seed(seed, number), strata, way)
         memberships.append([np.bincount(part, minlength=n_rows) > 0 for part in parts])
     cells = map(np.array, product(*memberships))
@@ -106,12 +127,21 @@ def _read(given: Any, cohort: Cohort) -> list[Fold]:
     return [fold for fold in folds if len(fold.held_out)]
 
 
-def _require_independence(study: Study, folds: Sequence[Fold]) -> None:
-    units = [(way, f"cluster of {name!r}") for way, name in _named_ways(study)]
+def _require_independence(study: Study, folds: Sequence[Fold], keeps_clusters: bool) -> None:
+    units = [(way, f"cluster of {name!r}") for way, name in _named_ways(study) if keeps_clusters]
     for codes, unit in units or [(np.arange(len(study.outcome)), "row")]:
         for number, fold in enumerate(folds, 1):
             if np.isin(codes[fold.held_out], codes[fold.training]).any():
                 raise ValueError(f"Fold {number} of folds trains on a {unit} that it holds out.")
+
+
+def _require_levels(name: str, codes: Codes, folds: Sequence[Fold]) -> None:
+    is_seen = gather(folds, [np.isin(codes[one.held_out], codes[one.training]) for one in folds])
+    if is_seen.mean() < 0.5:
+        raise ValueError(
+            f"folds hold out whole levels of the covariate {name!r}, so it cannot be adjusted for. "
+            "Spread each level's rows over the folds."
+        )
 
 
 def _require_variety(study: Study, folds: Sequence[Fold]) -> None:

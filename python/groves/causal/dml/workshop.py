@@ -10,18 +10,21 @@ from groves._core import Table
 from groves.causal.cohort import Cohort
 from groves.causal.dml import trees
 from groves.causal.dml.lasso import LinearFits, fit_lasso
+from groves.causal.dml.levels import add_levels, level_means
 from groves.causal.dml.nuisance import Nuisance
+from groves.causal.dml.splits import gather
 from groves.causal.dml.stack import Stack
 from groves.causal.dml.task import Task
 from groves.causal.dml.trees import Budget, TreeFits
 from groves.data.schema import Schema
 from groves.data.vectors import Floats, Scaling
-from groves.trees.objective import Objective
+from groves.trees.objective import Loss, Objective
 
 KINDS = ("auto", "groves", "forest", "lasso")
 
 # Groves see no more covariates than the rows can bear: the rest offer only chance splits.
 _MIN_FEATURES, _MAX_FEATURES, _ROWS_PER_FEATURE = 20, 200, 50
+_FEW_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -41,26 +44,51 @@ class Workshop:
         """Held-out predictions."""
         values, weights = nuisance.values, nuisance.weights
 
-        def cross_fit(target: Floats, objective: Objective) -> Floats:
-            task = Task(target, objective, nuisance.folds, nuisance.seed, weights, nuisance.arms)
-            stack = self.fit(kind, task)
+        def task_for(target: Floats, loss: Loss = "squared") -> Task:
+            return Task(
+                target, Objective(loss), nuisance.folds, nuisance.seed, weights, nuisance.arms
+            )
+
+        def cross_fit(task: Task) -> Floats:
+            stack = self.fit(kind, task, bool(nuisance.drivers))
             if nuisance.drivers:
                 return stack.stretched([residuals for _, residuals in nuisance.drivers])
             return np.asarray(np.add(*stack.held_out()))
 
         if kind != "forest" and _suits_logistic_loss(nuisance):
-            return np.asarray(expit(cross_fit(values, Objective("logistic"))))
+            return np.asarray(expit(cross_fit(task_for(values, "logistic"))))
         scaling = Scaling.fit(values, weights)
-        known, expected = _rough_effects(scaling.apply(values), nuisance)
-        net = Scaling.fit(target := scaling.apply(values) - known, weights)
-        return scaling.undo(net.undo(cross_fit(net.apply(target), Objective())) + expected)
+        known, expected = _rough_effects(target := scaling.apply(values), nuisance)
+        if nuisance.drivers and nuisance.arms is None:
+            # What a linear model takes off the response can no longer confound that estimate.
+            fits, parts = (
+                self._linear(kind, task_for(target - known), True),
+                [one.held_out for one in nuisance.folds],
+            )
+            residuals = target - known - gather(nuisance.folds, fits.scores(parts))
+            more, also = _rough_effects(residuals, nuisance)
+            known, expected = known + more, expected + also
+        net = Scaling.fit(target - known, weights)
+        return scaling.undo(net.undo(cross_fit(task_for(net.apply(target - known)))) + expected)
 
-    def fit(self, kind: str, task: Task) -> Stack:
-        matrix, clusters = self.cohort.with_logarithms, self.cohort.study.clusters
-        if kind in ("auto", "lasso"):
-            linear = fit_lasso(matrix, task, self.n_threads, may_sample=kind == "auto")
-        else:
-            linear = LinearFits.constant(task)
+    def _linear(self, kind: str, task: Task, is_response: bool) -> LinearFits:
+        cohort, matrix = self.cohort, self.cohort.with_logarithms
+        many = {at: codes for at, codes in cohort.categories.items() if codes.max() > _FEW_LEVELS}
+        categories = list(many.values())
+        # Levels fitted ahead of everything else would take on the effects of what differs by level.
+        if kind not in ("auto", "lasso") and not many:
+            return LinearFits.constant(task)
+        if many:
+            # Zeroed and not dropped, so that columns keep their positions.
+            is_own = np.isin(cohort.terms.sources, list(many))
+            others = np.delete(matrix, np.flatnonzero(is_own), axis=1)
+            matrix = np.vstack([matrix.T, *level_means(others, task, categories)]).T
+            matrix[:, np.flatnonzero(is_own)] = 0
+        fits = fit_lasso(matrix, task, self.n_threads, may_sample=kind != "lasso")
+        return add_levels(fits, task, categories, is_response)
+
+    def fit(self, kind: str, task: Task, is_response: bool = False) -> Stack:
+        linear, clusters = self._linear(kind, task, is_response), self.cohort.study.clusters
         if kind == "lasso":
             return Stack(task, linear, TreeFits((), None, self.n_threads))
         empty = TreeFits(self._screen(task, linear), task.arms, self.n_threads)
