@@ -10,7 +10,8 @@ import polars as pl
 from groves import arguments
 from groves.causal import regression, summary
 from groves.causal.arms import ESTIMANDS, Arms, UnsuitableError, read_arms
-from groves.causal.dml.analysis import Plan, analyse
+from groves.causal.dml.analysis import analyse
+from groves.causal.dml.plan import Plan
 from groves.causal.effect import CausalEffect
 from groves.causal.iterated import iterate
 from groves.causal.matching import Rule, match_arms

@@ -1,13 +1,14 @@
 """Double machine learning (Chernozhukov and others, 2018)."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, overload
 
 from groves import arguments
-from groves.causal.dml.analysis import MODELS, Plan, analyse, read_cohort
+from groves.causal.dml.analysis import analyse
 from groves.causal.dml.chances import Adjustment
 from groves.causal.dml.joint import JointEffects, of_treatments
 from groves.causal.dml.learners import Choice
+from groves.causal.dml.plan import MODELS, Plan
 from groves.causal.effect import CausalEffect
 from groves.data.roles import one_or_more
 from groves.data.study import Roles
@@ -96,6 +97,7 @@ def double_ml(  # type: ignore[misc]
     effort, random_state, n_jobs, progress
         As in `AdditiveGrovesRegressor`.
     """
+    folds = list(folds) if isinstance(folds, Iterator) else folds
     plan = Plan.read(
         n_folds,
         effort,
@@ -125,5 +127,5 @@ def double_ml(  # type: ignore[misc]
             other_treatments=[*names[:position], *names[position + 1 :]],
             folds=folds if isinstance(folds, str) else None,
         )
-        effects[name], _ = analyse(read_cohort(data, roles, plan), plan)
+        effects[name], _ = analyse(plan.cohort(data, roles), plan)
     return effects[treatment] if isinstance(treatment, str) else of_treatments(effects)

@@ -10,11 +10,12 @@ import polars as pl
 
 from groves import arguments
 from groves.causal import summary
-from groves.causal.dml.analysis import Plan, analyse, read_cohort
+from groves.causal.dml.analysis import analyse
 from groves.causal.dml.groups import group_effects
 from groves.causal.dml.heterogeneity import Inquiry
 from groves.causal.dml.joint import JointEffects
 from groves.causal.dml.learners import Choice
+from groves.causal.dml.plan import Plan
 from groves.causal.dml.profiles import Profile
 from groves.causal.dml.row_effects import fit_row_effects, row_scores
 from groves.causal.effect import CausalEffect
@@ -139,7 +140,7 @@ def effect_modifiers(
         progress=progress,
     )
     roles = Roles(outcome, treatment, covariates, treated, sample_weight=sample_weight)
-    cohort = read_cohort(data, roles.extended(clusters), plan)
+    cohort = plan.cohort(data, roles.extended(clusters))
     columns = cohort.study.covariates
     names = columns.names
     if modifiers is not None:

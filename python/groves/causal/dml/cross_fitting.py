@@ -110,10 +110,9 @@ class CrossFit:
         return scores.partially_linear(outcomes, residuals, weights)
 
     def _nuisance(self, role: str, name: str, values: Floats) -> Nuisance:
-        seed, weights = (
-            arguments.derive_seed(self.seed, len(self.figures)),
-            self.learners.cohort.weights,
-        )
+        # Each nuisance adds figures, so their count gives it a stream of its own.
+        seed = arguments.derive_seed(self.seed, len(self.figures))
+        weights = self.learners.cohort.weights
         nuisance = Nuisance(
             role=role, name=name, values=values, folds=self.folds, seed=seed, weights=weights
         )

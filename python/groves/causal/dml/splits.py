@@ -108,7 +108,7 @@ def _labelled(labels: Codes) -> list[Fold]:
 
 
 def _read(given: Any, cohort: Cohort) -> list[Fold]:
-    kept, given = cohort.kept, list(given) if isinstance(given, Iterator) else given
+    kept = cohort.kept
     if not arguments.is_list(given) or not len(given):
         raise TypeError(
             "folds must name a column, give a label for each row, or list pairs of training and "
