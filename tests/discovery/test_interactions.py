@@ -1,0 +1,104 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import groves
+
+
+def frame(x, y):
+    return pl.DataFrame({f"x{index}": values for index, values in enumerate(x, 1)} | {"y": y})
+
+
+def detect(data, **options):
+    return groves.detect_interactions(data, "y", random_state=0, **options)
+
+
+def test_every_target_shows_its_one_interaction(mixed, roles):
+    result = groves.detect_interactions(mixed, **roles)
+    assert result.significant == [("kind", "a")]
+    assert result.table.columns == ["features", "strength", "std_error", "p_value", "significant"]
+    assert result.table.height == 6
+    scales = {"y": "y", "label": "log-odds of label = yes", "count": "log of mean count"}
+    assert f"Interactions in {scales[roles['target']]}:" in repr(result)
+
+
+def test_strength_is_the_difference_in_standardised_rmse():
+    a, b, noise = np.random.default_rng(0).choice([-1.0, 1.0], (3, 4000))
+    result = detect(frame([a, b], 1000 * (a * b + noise)))
+    # Without the product the error is the target's whole spread, and with it 1/√2 of that.
+    assert result.table["strength"][0] == pytest.approx(1 - np.sqrt(0.5), abs=0.02)
+
+
+@pytest.mark.parametrize("has_triple", [False, True])
+def test_three_pairs_do_not_make_a_triple(has_triple):
+    generator = np.random.default_rng(0)
+    x = generator.uniform(-1, 1, (3, 1000))
+    y = x[0] * x[1] + x[1] * x[2] + x[0] * x[2] + has_triple * 2 * x.prod(axis=0)
+    result = detect(frame(x, y + 0.1 * generator.normal(size=1000)))
+    pairs = {("x1", "x2"), ("x1", "x3"), ("x2", "x3")}
+    assert result.table.height == 4
+    assert set(result.significant) == pairs | ({("x1", "x2", "x3")} if has_triple else set())
+
+
+@pytest.mark.parametrize("design", ["correlated", "missing quadrant", "uneven noise"])
+def test_additive_data_shows_nothing(design):
+    generator = np.random.default_rng(0)
+    x, noise = generator.uniform(-10, 10, (3, 1000)), 0
+    if design == "correlated":
+        x = x[2] + x / 4
+    elif design == "missing quadrant":
+        x = x[:, (x[0] < 0) | (x[1] < 0)]
+    else:
+        noise = 10 * x[0] * x[1] * generator.normal(size=1000)
+    assert detect(frame(x, x[0] ** 3 + x[1] ** 3 + noise)).significant == []
+
+
+def test_additivity_is_meant_on_the_scale_of_the_loss():
+    generator = np.random.default_rng(0)
+    x = generator.uniform(0, 2, (2, 1000))
+    data = frame(x, generator.poisson(np.exp(x[0] + x[1])))
+    assert detect(data).significant == [("x1", "x2")]
+    assert detect(data, loss="poisson").significant == []
+
+
+def test_weights_choose_the_rows_that_count():
+    generator = np.random.default_rng(0)
+    x, flag = generator.uniform(-1, 1, (2, 1000)), np.arange(1000) % 2
+    data = frame(x, flag * 3 * x[0] * x[1] + 0.3 * generator.normal(size=1000))
+    assert detect(data.with_columns(w=flag + 1e-4), sample_weight="w").significant
+    assert not detect(data.with_columns(w=1 - flag + 1e-4), sample_weight="w").significant
+
+
+def test_only_named_sets_are_tested(plain):
+    result = detect(plain, sets=[("a", "kind"), ["kind", "a"], {"a", "b", "junk"}])
+    assert result.table["features"].to_list() == [["kind", "a"], ["a", "b", "junk"]]
+    assert result.significant == [("kind", "a")]
+
+
+def test_screened_sets_still_count_in_the_adjustment(plain):
+    screened, whole = detect(plain, max_sets=1), detect(plain)
+    assert (screened.table.height, screened.n_screened_out) == (1, 5)
+    assert screened.table.row(0) == whole.table.row(0)
+
+
+def test_a_copy_does_not_hide_an_interaction(plain):
+    result = detect(plain.with_columns(minus_a=-pl.col("a").exp(), constant=1))
+    assert (result.significant, result.copies) == ([("kind", "a")], {"minus_a": "a"})
+
+
+def test_the_published_rule(plain):
+    sets = [("a", "kind"), ("b", "junk")]
+    result = detect(plain.head(400), test="published", sets=sets, n_trees=3, leaf_fraction=0.2)
+    assert result.significant == [("kind", "a")]
+    assert result.table["p_value"].null_count() == 2
+    z = result.table["strength"] / result.table["std_error"]
+    assert z[0] > 3 > z[1]
+
+
+def test_threads_containers_and_column_order_change_no_bit(plain):
+    expected = detect(plain, n_jobs=1).table
+    assert_frame_equal(detect(plain.lazy(), n_jobs=9).table, expected, check_exact=True)
+    turned = detect(plain.select(reversed(plain.columns))).table
+    turned = turned.with_columns(pl.col("features").list.reverse())
+    assert_frame_equal(turned, expected, check_exact=True)

@@ -1,0 +1,98 @@
+"""The parts of the paired test, against plain counterparts."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import linalg, optimize
+
+from groves.data.task import read_task
+from groves.discovery.additive import Additive
+from groves.discovery.crossfit import CrossFit, Fit, Rival
+from groves.discovery.hierarchy import extensions, holm
+from groves.discovery.splines import make_basis
+from groves.discovery.subject import Subject
+from groves.trees.training import Run
+
+
+def read(data, target, features, loss="auto", sample_weight=None, groups=None, offset=None, **_):
+    return Subject.of(read_task(data, target, features, loss, sample_weight, groups, offset), 1)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=5), st.integers(0, 2))
+def test_holm_is_closed_testing_with_bonferroni(p_values, n_untested):
+    every = [*p_values, *[1.0] * n_untested]
+    sizes = range(1, len(every) + 1)
+    subsets = [part for size in sizes for part in combinations(range(len(every)), size)]
+    expected = [
+        max(min(1, len(part) * min(every[j] for j in part)) for part in subsets if index in part)
+        for index in range(len(p_values))
+    ]
+    assert_allclose(holm(np.array(p_values), len(every)), expected)
+
+
+@given(st.integers(2, 3), st.data())
+def test_a_set_is_tested_only_if_all_its_parts_passed(order, data):
+    passed = data.draw(st.sets(st.sampled_from(list(combinations(range(5), order)))))
+    larger = combinations(range(5), order + 1)
+    assert extensions(passed) == [one for one in larger if passed >= set(combinations(one, order))]
+
+
+@given(st.lists(st.floats(), min_size=1, max_size=40))
+def test_any_numbers_have_a_basis_whose_rows_sum_to_one(values):
+    basis = make_basis(np.array(values), False, 8)
+    assert_allclose(basis.matrix.sum(axis=1), 1)
+    assert linalg.eigvalsh(basis.penalty).min() > 0
+
+
+def test_the_additive_start_minimises_its_objective_without_the_fold(mixed, roles):
+    subject = read(mixed, **roles | {"features": ["b", "kind"]})
+    rows, objective, fold = subject.rows, subject.rows.objective, subject.deal(0)[0]
+    additive = Additive.fit(subject)
+    matrix = np.hstack([np.ones((1200, 1)), *(one.matrix.toarray() for one in additive.bases)])
+    blocks = (
+        size * one.penalty for size, one in zip(additive.smoothing, additive.bases, strict=True)
+    )
+    penalty, weights = linalg.block_diag(0, *blocks), subject.weights / subject.weights.mean()
+    weights[fold] = 0
+    starts = rows.scores_without_trees()[0]
+
+    def gradient(point):
+        pulls = weights * (objective.means(starts + matrix @ point) - rows.target)
+        return matrix.T @ pulls + penalty @ point
+
+    solution = optimize.root(gradient, np.zeros(len(penalty)), method="lm").x
+    scores = objective.baselines[0] + additive.offsets([fold])[0]
+    # Newton steps stop when they gain a share of 1e-7, whose root bounds the error.
+    assert_allclose(scores, starts + matrix @ solution, atol=1e-3)
+
+
+def test_infinitely_many_bags_are_estimated_by_products_of_different_ones(plain):
+    subject, generator = read(plain, "y", None), np.random.default_rng(0)
+    crossfit = CrossFit(subject.rows, subject.deal(0)[:1], None, Run(0, 1))
+    target = subject.rows.target[crossfit.scored]
+    sums = 0.7 * target + 0.3 * generator.normal(size=(5, len(target)))
+
+    def loss(slope, bags=range(5)):
+        errors = slope * sums[list(bags)] - target
+        return np.mean([a * b for a, b in combinations(errors, 2)])
+
+    best = optimize.minimize_scalar(loss)
+    fit = crossfit.assess(Rival(subject.rows.table, [np.zeros(1200)], sums=list(sums)), 5)
+    assert fit.mean == pytest.approx(best.fun)
+    without_each = [loss(best.x, bags) for bags in combinations(range(5), 4)]
+    assert fit.swings.var(ddof=1) / 5 == pytest.approx(4 * np.var(without_each))
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_the_standard_error_counts_each_group_once(plain, size):
+    rows = replace(read(plain, "y", None).rows, groups=np.arange(1200, dtype=np.uint32) // size)
+    crossfit = CrossFit(rows, [np.arange(1200, dtype=np.uint32)], None, Run(0, 1))
+    by_group, steady = np.random.default_rng(0).random(1200 // size), np.zeros((3, 1))
+    worse = Fit(by_group.repeat(size), steady, by_group.mean())
+    gap = crossfit.gap(worse, Fit(np.zeros(1200), steady, 0.0))
+    assert gap.std_error == pytest.approx(by_group.std(ddof=1) / np.sqrt(len(by_group)))

@@ -1,0 +1,48 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import groves
+
+
+def test_every_target_recovers_its_coefficients(mixed, roles):
+    box = groves.white_box(mixed, interactions=[("a", "kind")], **roles)
+    found, unit = dict(box.table.iter_rows()), 2 if roles["target"] == "label" else 1
+    slopes = found["a × kind=<up>"] - found["a × kind=down"]
+    # Sampling error and the lasso's shrinkage are a few percent each.
+    assert_allclose([slopes, found["b"], found["junk"]], [4 * unit, unit, 0], atol=0.25 * unit**2)
+    errors = dict(box.scores.iter_rows())
+    # The white box is the true model here.
+    assert 0.8 * errors["groves"] < errors["white box"] < errors["groves"]
+    assert errors["groves"] < 0.8 * errors["without interactions"]
+    observed = mixed["label"] == "yes" if unit == 2 else mixed[roles["target"]]
+    predicted = box.predict(mixed, mixed["log_hours"] if "offset" in roles else None)
+    assert predicted.mean() == pytest.approx(observed.mean(), abs=0.02)
+
+
+def test_the_table_and_the_centres_are_the_whole_model():
+    generator = np.random.default_rng(0)
+    a, b = generator.normal([[2000], [5]], 1, (2, 300))
+    data = pl.DataFrame({"a": a, "b": b, "y": (a - 2000) * b + 0.5 * generator.normal(size=300)})
+    box = groves.white_box(data, "y", random_state=0)
+    assert box.interactions == (("a", "b"),)
+    terms = np.column_stack([a**0, a, b, (a - box.centers["a"]) * (b - box.centers["b"])])
+    assert_allclose(box.predict(data), terms @ box.table["coefficient"].to_numpy(), atol=1e-8)
+    assert "groves" in box.plot().to_json(validate=False)
+
+
+def test_a_variable_that_most_interactions_share_gets_a_model_per_level():
+    generator = np.random.default_rng(0)
+    (a, b, noise), region = generator.normal(size=(3, 600)), generator.choice(["n", "s"], 600)
+    y = np.where(region == "n", 1 + 2 * a, -b) + 0.5 * noise
+    data = pl.DataFrame({"region": region, "a": a, "b": b, "y": y})
+    sets = [("a", "region"), ("b", "region")]
+    box = groves.white_box(data, "y", interactions=sets, random_state=0)
+    assert box.by == "region"
+    assert box.table["level"].to_list() == [*"nnnsss"]
+    # A coefficient's standard error is 0.03.
+    assert_allclose(box.table["coefficient"], [1, 2, 0, 0, 0, -1], atol=0.1)
+    assert np.isfinite(box.predict(data.with_columns(region=pl.lit("unseen")))).all()
+    with pytest.raises(ValueError, match="by names 'a', which has 600 values"):
+        groves.white_box(data, "y", by="a")
