@@ -1,7 +1,6 @@
 """How often `detect_interactions` reports a set that does not interact."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -113,28 +112,28 @@ def three_pairs(generator: np.random.Generator, n_rows: int) -> Case:
     return Case(x, y, true_sets=(("x1", "x2"), ("x2", "x3"), ("x1", "x3")))
 
 
-Design = Callable[[np.random.Generator, int], Case]
-ADDITIVE: tuple[Design, ...] = (
-    *(independent, correlated, missing_quadrant, uneven_noise),
-    *(classes, counts, untidy, grouped),
-)
+_DESIGNS = {
+    design.__name__: design
+    for design in (
+        *(independent, correlated, missing_quadrant, uneven_noise, classes, counts, untidy),
+        *(grouped, beside_a_true_pair, three_pairs),
+    )
+}
 # Rows, and the share of `--replications` that each design gets at that size.
 _SIZES = {300: 0.3, 3000: 0.3, 50_000: 0.04}
 
 
 def run(options: Namespace) -> None:
     header("Design", "Rows", "Data sets", "With a false set", "True sets found", "Largest false z")
-    for number, design in enumerate((*ADDITIVE, beside_a_true_pair, three_pairs)):
-        if options.cases and design.__name__ not in options.cases:
-            continue
+    for name in options.cases or _DESIGNS:
+        design, number = _DESIGNS[name], list(_DESIGNS).index(name)
         for n_rows, share in _SIZES.items():
             seeds = range(max(1, round(share * options.replications)))
             cases = (design(np.random.default_rng([number, n_rows, one]), n_rows) for one in seeds)
             outcomes = [_outcome(*pair, options.threads) for pair in zip(cases, seeds, strict=True)]
             is_wrong, n_found, n_true, largest = zip(*outcomes, strict=True)
             found = f"{sum(n_found)} of {sum(n_true)}" if sum(n_true) else ""
-            name = design.__name__.replace("_", " ")
-            row(name, n_rows, len(seeds), sum(is_wrong), found, max(largest))
+            row(name.replace("_", " "), n_rows, len(seeds), sum(is_wrong), found, max(largest))
 
 
 def _outcome(case: Case, seed: int, n_threads: int) -> tuple[bool, int, int, float]:

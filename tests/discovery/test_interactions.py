@@ -87,6 +87,16 @@ def test_a_copy_does_not_hide_an_interaction(plain):
     assert (result.significant, result.copies) == ([("kind", "a")], {"minus_a": "a"})
 
 
+def test_a_near_copy_leaves_the_trees_unless_they_need_it(plain):
+    blur = 0.07 * np.random.default_rng(1).normal(size=plain.height)
+    data = plain.with_columns(twin=pl.col("a") + blur)
+    result = detect(data)
+    ((_, stand_in),) = result.copies.items()
+    assert result.significant == [("kind", stand_in)]
+    needed = detect(data.with_columns(y=np.abs(blur)), features=["a", "twin"])
+    assert (needed.copies, needed.significant) == ({}, [("a", "twin")])
+
+
 def test_the_published_rule(plain):
     sets = [("a", "kind"), ("b", "junk")]
     result = detect(plain.head(400), test="published", sets=sets, n_trees=3, leaf_fraction=0.2)

@@ -16,6 +16,8 @@ from groves.trees.training import Run
 
 FeatureSet = tuple[int, ...]
 
+# In standard errors between bags.
+_REACH = 2.0
 _MAX_SLOPE, _SLOPE_STEPS = 2.0, 6
 # The target has unit variance and single precision, so smaller differences in loss are rounding.
 RESOLUTION = 1e-10
@@ -51,6 +53,8 @@ class Gap:
     better: float
     std_error: float
     degrees_of_freedom: float
+    # The share of the error's square that comes from having few bags.
+    bag_share: float = 1.0
 
     @property
     def z(self) -> float:
@@ -60,6 +64,11 @@ class Gap:
     def p_value(self) -> float:
         """One-sided."""
         return float(special.stdtr(self.degrees_of_freedom, -self.z))
+
+    def could_cross(self, critical_z: float) -> bool:
+        """Whether more bags might move z to the other side of `critical_z`."""
+        reach = _REACH * math.sqrt(self.bag_share)
+        return critical_z * math.sqrt(1 - self.bag_share) - reach < self.z < critical_z + reach
 
 
 class CrossFit:
@@ -133,8 +142,9 @@ class CrossFit:
         """The error counts the sampling of rows, or groups, and of both models' bags."""
         differences = worse.deviances - better.deviances - (worse.mean - better.mean)
         influences = np.bincount(self.units, self.weights * differences)
-        n_units = self.n_units
-        variance = np.sum(influences**2) * n_units / (n_units - 1)
-        for swings in (worse.swings, better.swings):
-            variance += np.sum(swings.var(axis=0, ddof=1)) / len(swings)
-        return Gap(worse.mean, better.mean, max(math.sqrt(variance), RESOLUTION), n_units - 1)
+        from_rows = float(np.sum(influences**2)) * self.n_units / (self.n_units - 1)
+        swings = (worse.swings, better.swings)
+        from_bags = float(sum(np.sum(one.var(axis=0, ddof=1)) / len(one) for one in swings))
+        variance = max(from_rows + from_bags, RESOLUTION**2)
+        freedom = self.n_units - 1
+        return Gap(worse.mean, better.mean, math.sqrt(variance), freedom, from_bags / variance)

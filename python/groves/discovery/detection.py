@@ -1,14 +1,13 @@
 """Sets up a test of interactions, and runs it."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 from groves import arguments
 from groves.discovery.additive import Additive
 from groves.discovery.crossfit import CrossFit, FeatureSet, Rival
-from groves.discovery.hierarchy import Hierarchy
 from groves.discovery.paired import PairedTest
 from groves.discovery.published import PublishedTest
 from groves.discovery.subject import Subject, branch
@@ -54,19 +53,16 @@ def read_sets(sets: Any, subject: Subject, argument: str) -> list[FeatureSet]:
 
 
 def prepare(
-    subject: Subject, features: Sequence[int], options: Options, run: Run
-) -> tuple[Hierarchy, Recipe]:
-    """Trees split on `features`. In the paired test, the subject's others still act additively."""
-    rows, sizes = subject.select(features).rows, (options.n_trees, options.leaf_fraction)
+    subject: Subject, splittable: Subject, options: Options, run: Run
+) -> tuple[PairedTest | PublishedTest, Recipe]:
+    """Trees split on some of the features. In the paired test, all of them act additively."""
+    rows, sizes = splittable.rows, (options.n_trees, options.leaf_fraction)
     tuning, testing = branch(run, 0), branch(run, 1)
     folds = subject.scoring_folds(branch(run, 2).seed)
-    test: PairedTest | PublishedTest
     if options.test == "published":
         recipe = choose_recipe(rows, tuning, "layered", *sizes)
-        test = PublishedTest(rows, folds[0], recipe, testing)
-    else:
-        additive = Additive.fit(subject)
-        recipe = choose_recipe(replace(rows, offsets=additive.fitted()), tuning, "auto", *sizes)
-        full = Rival(rows.table, additive.offsets(folds))
-        test = PairedTest(CrossFit(rows, folds, recipe, testing), full)
-    return Hierarchy(test, rows, options.level, branch(run, 3)), recipe
+        return PublishedTest(rows, folds[0], recipe, testing), recipe
+    additive = Additive.fit(subject)
+    recipe = choose_recipe(replace(rows, offsets=additive.fitted()), tuning, "auto", *sizes)
+    full = Rival(rows.table, additive.offsets(folds))
+    return PairedTest(CrossFit(rows, folds, recipe, testing), full), recipe

@@ -13,10 +13,10 @@ from groves.trees.training import Run
 
 # Features stay if their loss has this z. So that small losses do not add up, they also stay if
 # the model without them is this far behind the best so far.
-_KEEP_Z, _BEHIND_Z = 1.65, 3.0
+KEEP_Z, _BEHIND_Z = 1.65, 3.0
 _BAG_COUNTS = (3, 6, 12)
-# Between these, a trial gets more bags.
-_DOUBTFUL_Z = (0.8, 4.0)
+# Below this, a trial gets no more bags.
+_PROMISING_Z = 0.5
 # No restriction is involved, so fewer trees do than in the test of interactions.
 _N_TREES = 16
 
@@ -27,6 +27,13 @@ class Step:
     removed: bool
     n_left: int
     gap: Gap
+
+
+def trial(crossfit: CrossFit, current: Rival, smaller: Rival) -> Gap:
+    def is_open(gap: Gap, _: int) -> bool:
+        return gap.z >= _PROMISING_Z and gap.could_cross(KEEP_Z)
+
+    return settle(crossfit, current, [smaller], _BAG_COUNTS, is_open)[0]
 
 
 class Dropper:
@@ -65,14 +72,11 @@ class Dropper:
                 ]
 
     def _try_without(self, block: Sequence[int]) -> bool:
-        def is_open(z: float, _: int) -> bool:
-            return _DOUBTFUL_Z[0] < z < _DOUBTFUL_Z[1]
-
         rest = [feature for feature in self.features if feature not in block]
         rival = self._rival(rest)
-        (gap,) = settle(self.crossfit, self.current, [rival], _BAG_COUNTS, is_open)
+        gap = trial(self.crossfit, self.current, rival)
         fit = self.crossfit.assess(rival, len(rival.sums))
-        removed = gap.z < _KEEP_Z and self.crossfit.gap(fit, self.best).z < _BEHIND_Z
+        removed = gap.z < KEEP_Z and self.crossfit.gap(fit, self.best).z < _BEHIND_Z
         if removed:
             self.features, self.current = rest, rival
             self.best = min(self.best, fit, key=lambda one: one.mean)

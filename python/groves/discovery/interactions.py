@@ -13,9 +13,11 @@ from groves.discovery.correlations import correlated_pairs, distinct_features
 from groves.discovery.crossfit import FeatureSet
 from groves.discovery.detection import MAX_FEATURES, Options, prepare, read_sets
 from groves.discovery.display import Readable, Summary
-from groves.discovery.hierarchy import Finding
+from groves.discovery.hierarchy import Finding, Hierarchy
+from groves.discovery.paired import PairedTest
 from groves.discovery.scales import ERROR_NAMES, scale_of, strength_of
-from groves.discovery.subject import Subject, start_run
+from groves.discovery.subject import Subject, branch, start_run
+from groves.discovery.twins import without_twins
 from groves.progress import Progress
 from groves.trees.training import Run
 
@@ -35,8 +37,8 @@ class Interactions(Readable):
     `strength` with a `std_error`, its adjusted `p_value`, and whether it is `significant`.
     Strength is how much the held-out error rises when no tree may use the whole set.
 
-    `copies` maps each feature that was left out as an exact copy to the one that stands for it.
-    `near_copies` are pairs so alike that either can hide the other's interactions.
+    `copies` maps each feature that was left out as a copy, or nearly one, to the one that stands
+    for it. `near_copies` are remaining pairs so alike that one can hide the other's interactions.
     """
 
     __module__ = "groves"
@@ -78,11 +80,13 @@ class Interactions(Readable):
         notes = [f"Strength is the rise in held-out {ERROR_NAMES[self.loss]} without the set."]
         if self.n_screened_out:
             notes += [f"{self.n_screened_out:,} less promising sets were not tested."]
-        notes += [f"{one!r} is a copy of {other!r}." for one, other in self.copies.items()]
+        notes += [
+            f"{other!r} also stands for its copy {one!r}." for one, other in self.copies.items()
+        ]
         if self.near_copies:
             notes += [
                 f"Near copies can hide each other's interactions: {listing(self.near_copies)}. "
-                "`discover` removes them first."
+                "Try leaving out one of each pair."
             ]
         return [Summary(title, self.table, notes, min(found, 50) + 3)]
 
@@ -164,31 +168,36 @@ def detect(
     """Tests sets of `features`, which were chosen from among `n_offered`."""
     common: dict[str, Any] = {"target": subject.target, "loss": subject.task.loss}
     common |= {"scale": scale_of(subject), "test": options.test, "level": float(options.level)}
+    copies = dict(copies or {})
     if len(features) < 2 or named == []:
-        return Interactions(**common, table=_table(subject, features, []), copies=copies or {})
-    hierarchy, recipe = prepare(subject, features, options, run)
+        return Interactions(**common, table=_table(subject, []), copies=copies)
+    splittable = subject.select(features)
+    test, recipe = prepare(subject, splittable, options, run)
+    if named is None and isinstance(test, PairedTest):
+        test, stand_ins = without_twins(splittable, test)
+        copies = {one: stand_ins.get(other, other) for one, other in copies.items()} | stand_ins
+        splittable = subject.select([one for one in features if subject.names[one] not in copies])
+    hierarchy = Hierarchy(test, splittable.rows, options.level, branch(run, 3))
     if named is None:
         hierarchy.climb(options.max_order, options.max_sets, n_offered)
     else:
         hierarchy.test_named([tuple(map(features.index, members)) for members in named])
-    alike = correlated_pairs(subject, features, _NEAR_COPY, run.seed)
+    alike = correlated_pairs(splittable, range(len(splittable.names)), _NEAR_COPY, run.seed)
     return Interactions(
         **common,
-        table=_table(subject, features, hierarchy.findings.values()),
+        table=_table(splittable, hierarchy.findings.values()),
         n_screened_out=hierarchy.n_screened_out,
         n_trees=recipe.tree_counts[-1],
         leaf_fraction=recipe.leaf_fractions[-1],
-        copies=copies or {},
+        copies=copies,
         near_copies=tuple(zip(alike["feature"], alike["other"], strict=True)),
     )
 
 
-def _table(
-    subject: Subject, features: Sequence[int], findings: Collection[Finding]
-) -> pl.DataFrame:
+def _table(subject: Subject, findings: Collection[Finding]) -> pl.DataFrame:
     rows = [
         (
-            subject.named(features[member] for member in finding.members),
+            subject.named(finding.members),
             *strength_of(subject.rows.objective, finding.gap),
             finding.p_value,
             finding.significant,

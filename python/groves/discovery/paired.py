@@ -12,8 +12,6 @@ from groves.progress import Report
 
 # Bags in each fold, and the z that a set needs there to be given more.
 _LOOKS = {3: 0.5, 6: 1.3, 12: 2.0, 24: 0.0}
-# A set this far past the critical z stops early. That spends next to none of the level.
-_CLEAR_MARGIN = 3.0
 # Sets are tested a few at a time, so that all threads have work and memory stays small.
 _THREADS_PER_SET = 4
 
@@ -29,12 +27,12 @@ class PairedTest:
 
     def gaps(self, sets: Sequence[FeatureSet], level: float, report: Report) -> list[Gap]:
         """What forbidding each set costs. `level` is the least that a p-value may have to reach."""
-        clear_z = _CLEAR_MARGIN - float(special.ndtri(level))
+        critical_z = -float(special.stdtrit(self.crossfit.n_units - 1, level))
         size = max(1, self.crossfit.run.n_threads // _THREADS_PER_SET)
         gaps: list[Gap] = []
 
-        def is_open(z: float, n_bags: int) -> bool:
-            return _LOOKS[n_bags] <= z < clear_z
+        def is_open(gap: Gap, n_bags: int) -> bool:
+            return gap.z >= _LOOKS[n_bags] and gap.could_cross(critical_z)
 
         for start in range(0, len(sets), size):
             batch = sets[start : start + size]
@@ -49,9 +47,9 @@ def settle(
     full: Rival,
     rivals: Sequence[Rival],
     bag_counts: Sequence[int],
-    is_open: Callable[[float, int], bool],
+    is_open: Callable[[Gap, int], bool],
 ) -> list[Gap]:
-    """Each rival's gap to `full`. It gets the next of `bag_counts` while its z `is_open`."""
+    """Each rival's gap to `full`. It gets the next of `bag_counts` while that `is_open`."""
     gaps: dict[int, Gap] = {}
     unsettled = list(range(len(rivals)))
     for n_bags in bag_counts:
@@ -62,6 +60,6 @@ def settle(
         reference = crossfit.assess(full, n_shared)
         for index in unsettled:
             gaps[index] = crossfit.gap(crossfit.assess(rivals[index], n_bags), reference)
-        if not (unsettled := [index for index in unsettled if is_open(gaps[index].z, n_bags)]):
+        if not (unsettled := [index for index in unsettled if is_open(gaps[index], n_bags)]):
             break
     return [gaps[index] for index in range(len(rivals))]
