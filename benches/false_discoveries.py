@@ -99,6 +99,18 @@ def grouped(generator: np.random.Generator, n_rows: int) -> Case:
     return Case(x, y, {"site": groups}, {"groups": "site"})
 
 
+def many_levels(generator: np.random.Generator, n_rows: int) -> Case:
+    """A category has a level for every ten rows."""
+    x, levels = _normal(generator, n_rows, 0.3), generator.integers(n_rows // 10, size=n_rows)
+    signal = _additive(x) + generator.normal(size=n_rows)[levels]
+    return Case([*x[:4], levels.astype(str)], _noisy(generator, signal))
+
+
+def repeated_rows(generator: np.random.Generator, n_rows: int) -> Case:
+    case, rows = independent(generator, n_rows), generator.integers(n_rows, size=n_rows)
+    return Case(case.x[:, rows], case.y[rows])
+
+
 def beside_a_true_pair(generator: np.random.Generator, n_rows: int) -> Case:
     """The other features are proxies of the two that interact."""
     x = _normal(generator, n_rows, generator.choice([0.6, 0.9]))
@@ -116,7 +128,7 @@ _DESIGNS = {
     design.__name__: design
     for design in (
         *(independent, correlated, missing_quadrant, uneven_noise, classes, counts, untidy),
-        *(grouped, beside_a_true_pair, three_pairs),
+        *(grouped, beside_a_true_pair, three_pairs, many_levels, repeated_rows),
     )
 }
 # Rows, and the share of `--replications` that each design gets at that size.

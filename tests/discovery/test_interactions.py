@@ -54,6 +54,22 @@ def test_additive_data_shows_nothing(design):
     assert detect(frame(x, x[0] ** 3 + x[1] ** 3 + noise)).significant == []
 
 
+def test_many_levels_with_additive_effects_show_nothing():
+    generator = np.random.default_rng(0)
+    x, levels = generator.normal(size=(3, 4000)), generator.integers(600, size=4000)
+    y = x[0] + 2 * generator.normal(size=600)[levels] + 0.3 * x[2]
+    table = detect(frame([*x[:2], levels.astype(str)], y)).table
+    assert table["p_value"].min() > 0.5
+
+
+def test_repeated_rows_count_as_a_group():
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(3, 300))
+    data = frame(x, x[0] + generator.normal(size=300)).with_row_index("record")
+    data = pl.concat([data, data, data.head(100)])
+    assert_frame_equal(detect(data.drop("record")).table, detect(data, groups="record").table)
+
+
 def test_additivity_is_meant_on_the_scale_of_the_loss():
     generator = np.random.default_rng(0)
     x = generator.uniform(0, 2, (2, 1000))

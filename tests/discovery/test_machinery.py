@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,16 +47,18 @@ def test_a_set_is_tested_only_if_all_its_parts_passed(order, data):
 def test_any_numbers_have_a_basis_whose_rows_sum_to_one(values):
     basis = make_basis(np.array(values), False, 8)
     assert_allclose(basis.matrix.sum(axis=1), 1)
-    assert linalg.eigvalsh(basis.penalty).min() > 0
+    assert linalg.eigvalsh(basis.penalty.toarray()).min() > 0
 
 
 def test_the_additive_start_minimises_its_objective_without_the_fold(mixed, roles):
-    subject = read(mixed, **roles | {"features": ["b", "kind"]})
+    data = mixed.with_columns(place=(pl.col("site") % 90).cast(pl.String))
+    subject = read(data, **roles | {"features": ["b", "kind", "place"]})
     rows, objective, fold = subject.rows, subject.rows.objective, subject.deal(0)[0]
     additive = Additive.fit(subject)
     matrix = np.hstack([np.ones((1200, 1)), *(one.matrix.toarray() for one in additive.bases)])
     blocks = (
-        size * one.penalty for size, one in zip(additive.smoothing, additive.bases, strict=True)
+        size * one.penalty.toarray()
+        for size, one in zip(additive.smoothing, additive.bases, strict=True)
     )
     penalty, weights = linalg.block_diag(0, *blocks), subject.weights / subject.weights.mean()
     weights[fold] = 0

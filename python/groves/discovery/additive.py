@@ -5,22 +5,22 @@ restriction makes even those harder to fit, which would pass for an interaction.
 first, exactly, leaves the trees little else than interactions. It keeps every restriction.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from groves.data.vectors import Floats
 from groves.discovery.blas import one_thread
+from groves.discovery.hessian import Hessian
 from groves.discovery.splines import Basis, make_basis
 from groves.discovery.subject import RowNumbers, Subject
 from groves.trees.engine import Rows
 
 _SIZE_RANGE, _TOTAL_SIZE = (8, 32), 800
-_CHUNK_ROWS = 4096
 _SMOOTHING_ROUNDS, _SMOOTHING_RANGE = 8, (1e-4, 1e7)
 _MAX_STEPS, _STEPS_PER_HESSIAN, _MAX_HALVINGS = 24, 4, 20
 # A step that lowers the objective by less than this share is the last.
@@ -88,7 +88,10 @@ class _System:
         self.weights = weights / weights.mean()
         ones = sparse.csr_array(np.ones((len(weights), 1)))
         self.matrix = sparse.hstack([ones, *(basis.matrix for basis in bases)], "csr")
-        self.edges = np.cumsum([1, *(len(basis.penalty) for basis in bases)])
+        self.edges = np.cumsum([1, *(basis.width for basis in bases)])
+        self.is_dense = np.concatenate(
+            [[True], *(np.arange(one.width) < one.n_dense for one in bases)]
+        )
 
     def choose_smoothing(self) -> tuple[Floats, Floats]:
         """Fellner and Schall's updates, which climb the restricted likelihood."""
@@ -96,15 +99,13 @@ class _System:
         blocks = [slice(*ends) for ends in pairwise(self.edges)]
         for round_ in range(_SMOOTHING_ROUNDS):
             if round_ == 0 or self.objective.loss != "squared":
-                gram = self._gram(self.weights, solution)
+                hessian = self._hessian(self.weights, solution)
             penalty = self._penalty(smoothing)
-            factor = linalg.cho_factor(gram + penalty)
-            solution = self._step(self.weights, penalty, factor, solution)[0]
-            inverse = linalg.cho_solve(factor, np.eye(len(gram)))
-            freedom = np.einsum("ij,ji->i", inverse, gram)
+            solution = self._step(self.weights, penalty, hessian.solver(penalty), solution)[0]
+            freedom = hessian.freedom(penalty)
             noise = self._noise(solution, freedom.sum())
             for position, (block, basis) in enumerate(zip(blocks, self.bases, strict=True)):
-                roughness = solution[block] @ basis.penalty @ solution[block]
+                roughness = solution[block] @ (basis.penalty @ solution[block])
                 smoothing[position] = noise * freedom[block].sum() / max(roughness, 1e-30)
             smoothing = np.clip(smoothing, *_SMOOTHING_RANGE)
         return smoothing, solution
@@ -113,8 +114,8 @@ class _System:
         penalty = self._penalty(smoothing)
         for step in range(_MAX_STEPS):
             if step % _STEPS_PER_HESSIAN == 0:
-                factor = linalg.cho_factor(self._gram(weights, solution) + penalty)
-            solution, gain = self._step(weights, penalty, factor, solution)
+                solver = self._hessian(weights, solution).solver(penalty)
+            solution, gain = self._step(weights, penalty, solver, solution)
             if gain < _TOLERANCE or self.objective.loss == "squared":
                 break
         return solution
@@ -122,33 +123,26 @@ class _System:
     def _scores(self, solution: Floats) -> Floats:
         return np.asarray(self.starts + self.matrix @ solution)
 
-    def _penalty(self, smoothing: Floats) -> Floats:
+    def _penalty(self, smoothing: Floats) -> Any:
         blocks = (value * basis.penalty for value, basis in zip(smoothing, self.bases, strict=True))
-        return np.asarray(linalg.block_diag([[_SMOOTHING_RANGE[0]]], *blocks))
+        return sparse.block_diag([sparse.csr_array([[_SMOOTHING_RANGE[0]]]), *blocks], "csr")
 
-    def _gram(self, weights: Floats, solution: Floats) -> Floats:
+    def _hessian(self, weights: Floats, solution: Floats) -> Hessian:
         masses = weights * self.objective.curvatures(self.objective.means(self._scores(solution)))
-        gram, used = np.zeros((len(solution), len(solution))), np.flatnonzero(masses)
-        for start in range(0, len(used), _CHUNK_ROWS):
-            rows = used[start : start + _CHUNK_ROWS]
-            chunk = self.matrix[rows].toarray()
-            chunk *= np.sqrt(masses[rows])[:, None]
-            gram += chunk.T @ chunk
-        # Blocks share a constant, which only the penalty settles; rounding must not outweigh it.
-        return gram + np.diag(1e-10 * np.diag(gram))
+        return Hessian(self.matrix, self.is_dense, masses)
 
     def _step(
-        self, weights: Floats, penalty: Floats, factor: Any, solution: Floats
+        self, weights: Floats, penalty: Any, solver: Callable[[Floats], Floats], solution: Floats
     ) -> tuple[Floats, float]:
         """A Newton step, halved until it helps, and the share of the objective that it gains."""
 
         def objective(point: Floats) -> float:
             with np.errstate(over="ignore", invalid="ignore"):
                 deviances = self.objective.deviances(self.target[None], self._scores(point)[None])
-                return float(weights @ deviances + point @ penalty @ point)
+                return float(weights @ deviances + point @ (penalty @ point))
 
         pulls = weights * (self.target - self.objective.means(self._scores(solution)))
-        step = linalg.cho_solve(factor, self.matrix.T @ pulls - penalty @ solution)
+        step = solver(self.matrix.T @ pulls - penalty @ solution)
         before = objective(solution)
         for _ in range(_MAX_HALVINGS):
             if (after := objective(solution + step)) < before:

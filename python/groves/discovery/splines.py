@@ -19,23 +19,26 @@ class Basis:
     """A feature's effect is `matrix @ β`, and its roughness `β @ penalty @ β`."""
 
     matrix: Any
-    penalty: Floats
+    penalty: Any
+    # The columns after these are indicators of rare levels.
+    n_dense: int
+
+    @property
+    def width(self) -> int:
+        return int(self.matrix.shape[1])
 
 
 def make_basis(encoded: NDArray[Any], is_categorical: bool, size: int) -> Basis:
-    """About `size` columns for numbers, and up to four times as many for categories."""
-    return _indicators(encoded, 4 * size) if is_categorical else _hats(encoded, size)
+    """About `size` columns for numbers, and one for each level of categories."""
+    return _indicators(encoded, size) if is_categorical else _hats(encoded, size)
 
 
 def _indicators(codes: NDArray[Any], size: int) -> Basis:
-    """Rarer levels than the first `size` share the last column."""
     counts = np.bincount(codes)
-    commonest = np.argsort(-counts, kind="stable")[: min(size, np.count_nonzero(counts))]
-    columns = np.full(len(counts), len(commonest))
-    columns[commonest] = np.arange(len(commonest))
+    columns, width = np.argsort(np.argsort(-counts, kind="stable")), np.count_nonzero(counts)
     entries = (np.ones(len(codes)), (np.arange(len(codes)), columns[codes]))
-    width = len(commonest) + 1
-    return Basis(sparse.csr_array(entries, (len(codes), width)), np.eye(width))
+    matrix = sparse.csr_array(entries, (len(codes), width))
+    return Basis(matrix, sparse.eye_array(width, format="csr"), min(int(width), 2 * size))
 
 
 def _hats(encoded: NDArray[Any], size: int) -> Basis:
@@ -52,7 +55,8 @@ def _hats(encoded: NDArray[Any], size: int) -> Basis:
     entries = (np.concatenate([1 - way, way, np.ones(len(odd))]), (rows, columns))
     penalty = _SLOPE_SHARE * np.eye(len(knots) + len(kinds))
     penalty[: len(knots), : len(knots)] = _roughness(len(knots))
-    return Basis(sparse.csr_array(entries, (len(values), len(penalty))), penalty)
+    matrix = sparse.csr_array(entries, (len(values), len(penalty)))
+    return Basis(matrix, sparse.csr_array(penalty), len(penalty))
 
 
 def _knots(values: Floats, size: int) -> Floats:

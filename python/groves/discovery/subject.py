@@ -16,6 +16,7 @@ from groves.data.roles import read_names
 from groves.data.schema import Schema
 from groves.data.task import Task
 from groves.data.vectors import Floats
+from groves.discovery.repeats import repeat_groups
 from groves.progress import Progress
 from groves.trees.base import bin_examples
 from groves.trees.engine import Rows
@@ -42,6 +43,8 @@ class Subject:
     def of(cls, task: Task, n_threads: int) -> "Subject":
         columns = task.examples.columns.select(sorted(task.examples.columns.names))
         examples, schema = replace(task.examples, columns=columns), Schema.fit(columns)
+        if examples.groups is None:
+            examples = replace(examples, groups=repeat_groups(examples, schema))
         if task.loss == "logistic":
             objective = Objective.for_classes(examples, 2, from_zero=False)
         elif task.loss == "poisson":
