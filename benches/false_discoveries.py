@@ -100,10 +100,10 @@ def grouped(generator: np.random.Generator, n_rows: int) -> Case:
 
 
 def many_levels(generator: np.random.Generator, n_rows: int) -> Case:
-    """A category has a level for every ten rows."""
-    x, levels = _normal(generator, n_rows, 0.3), generator.integers(n_rows // 10, size=n_rows)
+    """A label, as text or as a number, has a level for every twenty rows."""
+    x, levels = _normal(generator, n_rows, 0.3), generator.integers(n_rows // 20, size=n_rows)
     signal = _additive(x) + generator.normal(size=n_rows)[levels]
-    return Case([*x[:4], levels.astype(str)], _noisy(generator, signal))
+    return Case([*x[:4], levels.astype(generator.choice(["U", "f"]))], _noisy(generator, signal))
 
 
 def repeated_rows(generator: np.random.Generator, n_rows: int) -> Case:

@@ -54,11 +54,12 @@ def test_additive_data_shows_nothing(design):
     assert detect(frame(x, x[0] ** 3 + x[1] ** 3 + noise)).significant == []
 
 
-def test_many_levels_with_additive_effects_show_nothing():
+@pytest.mark.parametrize("kind", [str, int])
+def test_many_levels_with_additive_effects_show_nothing(kind):
     generator = np.random.default_rng(0)
-    x, levels = generator.normal(size=(3, 4000)), generator.integers(600, size=4000)
-    y = x[0] + 2 * generator.normal(size=600)[levels] + 0.3 * x[2]
-    table = detect(frame([*x[:2], levels.astype(str)], y)).table
+    x, levels = generator.normal(size=(3, 4000)), generator.integers(200, size=4000)
+    y = x[0] + 2 * generator.normal(size=200)[levels] + 0.3 * x[2]
+    table = detect(frame([*x[:2], levels.astype(kind)], y)).table
     assert table["p_value"].min() > 0.5
 
 

@@ -16,7 +16,7 @@ from scipy import sparse
 from groves.data.vectors import Floats
 from groves.discovery.blas import one_thread
 from groves.discovery.hessian import Hessian
-from groves.discovery.splines import Basis, make_basis
+from groves.discovery.splines import Basis, make_basis, make_steps
 from groves.discovery.subject import RowNumbers, Subject
 from groves.trees.engine import Rows
 
@@ -35,26 +35,46 @@ class Additive:
 
     rows: Rows
     bases: Sequence[Basis]
+    # The feature of each basis. A number has a second one if its effect is jagged.
+    owners: Sequence[int]
     smoothing: Floats
-    # Fitted to all rows: the intercept, and then a block for each feature.
+    # Fitted to all rows: the intercept, and then a block for each basis.
     coefficients: Sequence[Floats]
 
     @classmethod
     def fit(cls, subject: Subject) -> "Additive":
-        features = range(len(subject.names))
+        rows, features = subject.rows, range(len(subject.names))
         size = int(np.clip(_TOTAL_SIZE // len(features), *_SIZE_RANGE))
         bases = [
             make_basis(subject.encoded(one), subject.is_categorical(one), size) for one in features
         ]
+        smooth = cls._of(rows, bases, features)
+        pulls = subject.weights * smooth.residuals()
+        n_units = subject.n_rows if rows.groups is None else int(rows.groups.max()) + 1
+        numbers = [one for one in features if not subject.is_categorical(one)]
+        steps = {
+            one: basis
+            for one in numbers
+            if (basis := make_steps(subject.encoded(one), pulls, n_units))
+        }
+        return cls._of(rows, [*bases, *steps.values()], [*features, *steps]) if steps else smooth
+
+    @classmethod
+    def _of(cls, rows: Rows, bases: Sequence[Basis], owners: Sequence[int]) -> "Additive":
+        system = _System(rows, bases)
         with one_thread():
-            system = _System(subject.rows, bases)
             smoothing, coefficients = system.choose_smoothing()
-        return cls(subject.rows, bases, smoothing, np.split(coefficients, system.edges[:-1]))
+        return cls(rows, bases, owners, smoothing, np.split(coefficients, system.edges[:-1]))
 
     def select(self, features: Sequence[int]) -> "Additive":
-        blocks = [self.coefficients[0], *(self.coefficients[1 + one] for one in features)]
-        bases = [self.bases[feature] for feature in features]
-        return Additive(self.rows, bases, self.smoothing[list(features)], blocks)
+        kept = [position for position, owner in enumerate(self.owners) if owner in features]
+        blocks = [self.coefficients[0], *(self.coefficients[1 + one] for one in kept)]
+        bases, owners = [self.bases[one] for one in kept], [self.owners[one] for one in kept]
+        return Additive(self.rows, bases, owners, self.smoothing[kept], blocks)
+
+    def residuals(self) -> Floats:
+        objective = self.rows.objective
+        return self.rows.target - objective.means(objective.baselines[0] + self.fitted())
 
     def offsets(self, folds: Sequence[RowNumbers]) -> list[Floats]:
         """For each fold, every row's offset plus its score in a model that never saw the fold."""

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from groves.data.vectors import Floats
 
 _CHUNK_ROWS = 4096
-_TOLERANCE, _MAX_ITERATIONS = 1e-8, 200
+_TOLERANCE, _MAX_ITERATIONS = 1e-6, 200
 # Features share a constant, which only the penalty settles. This keeps rounding out of it.
 _RIDGE = 1e-10
 

@@ -21,11 +21,8 @@ def hidden_features(subject: Subject, ranked: Sequence[str], room: int, run: Run
 
     They take up half of the room at most. Elimination decides whether they matter.
     """
-    rows, objective = subject.rows, subject.rows.objective
     leaders = subject.select(subject.positions(ranked[:room], "features"))
-    residuals = rows.target - objective.means(
-        objective.baselines[0] + Additive.fit(leaders).fitted()
-    )
+    residuals = Additive.fit(leaders).residuals()
     features = subject.positions(ranked[:MAX_FEATURES], "features")
     features = [one for one in features if len(subject.schema.features[one].levels) <= 2]
     if len(features) < 2:

@@ -12,6 +12,10 @@ from groves.data.vectors import Floats
 # Beside the penalty on bends, these shares of it go to slopes and to levels, so that a large
 # penalty removes a feature altogether.
 _SLOPE_SHARE, _LEVEL_SHARE = 1e-2, 1e-4
+# As many steps as trees have bins; or one for each value, if the values are no more than this.
+_N_STEPS, _MAX_VALUES = 255, 2048
+# Steps need this many rows or groups each, and this z against having no effect.
+_UNITS_PER_STEP, _STEP_Z = 4, 5.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,20 @@ class Basis:
 def make_basis(encoded: NDArray[Any], is_categorical: bool, size: int) -> Basis:
     """About `size` columns for numbers, and one for each level of categories."""
     return _indicators(encoded, size) if is_categorical else _hats(encoded, size)
+
+
+def make_steps(encoded: NDArray[Any], pulls: Floats, n_units: int) -> Basis | None:
+    """Fine steps of a number, if the weighted residuals `pulls` show that its line is coarse."""
+    _, codes, counts = np.unique(encoded, return_inverse=True, return_counts=True)
+    most = n_units // _UNITS_PER_STEP
+    if len(counts) > min(most, _MAX_VALUES):
+        codes = ((np.cumsum(counts) - counts) * min(most, _N_STEPS) // len(codes))[codes]
+    squares = np.bincount(codes, pulls**2)
+    used = squares > 0
+    # Without an effect, each step adds about 1 to this sum, and 2 to its variance.
+    statistic = np.sum(np.bincount(codes, pulls)[used] ** 2 / squares[used])
+    is_clear = statistic > used.sum() + _STEP_Z * np.sqrt(2 * used.sum())
+    return _indicators(codes, 0) if is_clear else None
 
 
 def _indicators(codes: NDArray[Any], size: int) -> Basis:
