@@ -43,6 +43,8 @@ random_state, n_jobs, progress
         The values in use.
     error_surface_ : polars.DataFrame
         The held-out log loss of every setting tried.
+    feature_importances_
+        Corrected multiple counts, which sum to 1.
     n_features_in_, feature_names_in_, categories_
         The columns seen in `fit`.
     """

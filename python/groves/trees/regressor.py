@@ -60,6 +60,8 @@ class AdditiveGrovesRegressor(RegressorMixin, GrovesEstimator):
         The values in use.
     error_surface_ : polars.DataFrame
         The held-out error of every setting tried.
+    feature_importances_
+        Corrected multiple counts, which sum to 1.
     n_features_in_, feature_names_in_, categories_
         The columns seen in `fit`.
     """
