@@ -57,7 +57,7 @@ def _pairs(options: Namespace, common: dict[str, object]) -> None:
     _compare(job, ours, "TreeExtra, extrapolated", seconds * _PAPER_BAGS / _TIMED_BAGS)
 
 
-def wide_table(function: int = 8, seed: int = 0) -> pl.DataFrame:
+def wide_table(function: int, seed: int = 0) -> pl.DataFrame:
     """One of F1 to F10, with noise of half its spread, among useless columns."""
     data = groves.datasets.interacting(function, _WIDE_ROWS, noise=0.5, random_state=seed).data
     useless = np.random.default_rng([seed, 1]).random((_WIDE_FEATURES - _N_USEFUL, _WIDE_ROWS))
@@ -69,15 +69,18 @@ def _n_useful(names: list[str]) -> int:
 
 
 def _ranking(options: Namespace, common: dict[str, object]) -> None:
-    data = wide_table()
+    data = wide_table(7)
     ours, ranking = timed(lambda: groves.rank_features(data, "y", **common), repeats=3)
-    job = f"Ranking; {_n_useful(ranking.features[:_N_USEFUL])} useful in the top 10"
+    job = f"Ranking F7; {_n_useful(ranking.features[:_N_USEFUL])} useful in the top 10"
     own, _ = timed(lambda: groves.rank_features(data, "y", method="permutation", **common))
     _compare(job, ours, '`method="permutation"`', own)
     x, y = data.drop("y").to_numpy(), data["y"].to_numpy()
-    model = groves.BaggedTreesRegressor(leaf_fraction=0.01, n_bags=16, **common).fit(x, y)
-    seconds = _permutation_seconds(model, x, y)
-    _compare(job, ours, "scikit-learn's permutation of 16 bagged trees, extrapolated", seconds)
+    for name, sizes in {"16 small": {"leaf_fraction": 0.01, "n_bags": 16}, "default": {}}.items():
+        fit, model = timed(
+            groves.BaggedTreesRegressor(**sizes, oob_score=False, **common).fit, x, y
+        )
+        peer = f"scikit-learn's permutation of {name} bagged trees, extrapolated"
+        _compare(job, ours, peer, fit + _permutation_seconds(model, x, y))
 
 
 def _permutation_seconds(model: object, x: np.ndarray, y: np.ndarray) -> float:
@@ -96,9 +99,12 @@ def _permutation_seconds(model: object, x: np.ndarray, y: np.ndarray) -> float:
 
 
 def _discover(options: Namespace, common: dict[str, object]) -> None:
-    data = wide_table()
+    data = wide_table(8)
     ours, found = timed(lambda: groves.discover(data, "y", **common))
-    job = f"`discover`; {_n_useful(found.features)} useful of {len(found.features)} selected"
+    job = (
+        f"`discover` on F8; {_n_useful(found.ranking.features[:_N_USEFUL])} useful in the top 10, "
+    )
+    job += f"{_n_useful(found.features)} of {len(found.features)} selected"
     frame = data.drop("y").to_pandas()
     theirs, _ = timed(
         default_catboost(frame, False, options.threads).fit, frame, data["y"].to_numpy()

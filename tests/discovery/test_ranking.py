@@ -110,6 +110,15 @@ def test_permutation_measures_the_rise_in_error():
     assert_allclose(scores, [np.sqrt(2), 0], atol=0.12)
 
 
+def test_a_category_with_two_bytes_of_levels_is_selected_and_shuffled():
+    generator = np.random.default_rng(0)
+    levels, junk = generator.integers(300, size=(2, 3000))
+    data = pl.DataFrame({"junk": junk, "levels": levels.astype(str), "y": levels % 3})
+    ranking = groves.rank_features(data, "y", method="permutation", random_state=0)
+    assert_allclose(ranking.table["score"], [np.sqrt(2), 0], atol=0.2)
+    assert groves.select_features(data, "y", random_state=0).features == ["levels"]
+
+
 def test_correlations_match_their_definitions():
     generator = np.random.default_rng(0)
     a, noise = generator.normal(size=(2, 500))

@@ -18,6 +18,7 @@ from groves.discovery.subject import Subject, branch, start_run
 from groves.progress import Progress
 from groves.trees.training import Run
 
+N_CANDIDATES = 50
 _NUMBERS = dict.fromkeys(("strength", "std_error"), pl.Float64())
 _TABLE = pl.Schema({"feature": pl.String(), "selected": pl.Boolean()} | _NUMBERS)
 _TRACE = pl.Schema(
@@ -74,7 +75,7 @@ def select_features(
     *,
     features: Collection[str] | None = None,
     keep: Collection[str] = (),
-    max_features: int = 50,
+    max_features: int = N_CANDIDATES,
     loss: str = "auto",
     sample_weight: str | None = None,
     groups: str | None = None,

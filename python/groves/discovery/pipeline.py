@@ -11,7 +11,7 @@ from groves.data.task import read_task
 from groves.discovery.detection import Options
 from groves.discovery.display import Readable, Summary
 from groves.discovery.effects import FeatureEffect, feature_effect
-from groves.discovery.elimination import Selection, select
+from groves.discovery.elimination import N_CANDIDATES, Selection, select
 from groves.discovery.interactions import Interactions, detect
 from groves.discovery.models import Groves, fit_groves, frame_of
 from groves.discovery.ranking import Ranking
@@ -66,7 +66,7 @@ def discover(
     *,
     features: Collection[str] | None = None,
     keep: Collection[str] = (),
-    max_features: int = 50,
+    max_features: int = N_CANDIDATES,
     max_order: int = 3,
     level: float = 0.05,
     max_sets: int = 60,

@@ -17,6 +17,7 @@ from groves.data.vectors import Floats
 from groves.discovery.crossfit import FeatureSet
 from groves.discovery.detection import Options, read_sets
 from groves.discovery.display import Readable, Summary
+from groves.discovery.elimination import N_CANDIDATES
 from groves.discovery.glm import MAX_LEVELS, Glm
 from groves.discovery.interactions import Interactions
 from groves.discovery.models import fit_groves, groves_scores
@@ -123,7 +124,7 @@ def white_box(
     training = np.setdiff1d(np.arange(subject.n_rows, dtype=np.uint32), held_out)
     if interactions is None:
         selection, interactions = select_and_detect(
-            subject.take(training), named, 50, Options(), run
+            subject.take(training), named, N_CANDIDATES, Options(), run
         )
         kept = selection.features or selection.ranking.features[:1]
         if len(kept) > len(named):
