@@ -33,11 +33,12 @@ def test_strength_is_the_difference_in_standardised_rmse():
 @pytest.mark.parametrize("has_triple", [False, True])
 def test_three_pairs_do_not_make_a_triple(has_triple):
     generator = np.random.default_rng(0)
-    x = generator.uniform(-1, 1, (3, 1000))
+    x = generator.uniform(-1, 1, (3, 400))
     y = x[0] * x[1] + x[1] * x[2] + x[0] * x[2] + has_triple * 2 * x.prod(axis=0)
-    result = detect(frame(x, y + 0.1 * generator.normal(size=1000)))
+    result = detect(frame(x, y + 0.1 * generator.normal(size=400)))
     pairs = {("x1", "x2"), ("x1", "x3"), ("x2", "x3")}
     assert result.table.height == 4
+    assert has_triple or result.table["strength"][3] < 0.002
     assert set(result.significant) == pairs | ({("x1", "x2", "x3")} if has_triple else set())
 
 

@@ -16,11 +16,12 @@ from scipy import sparse
 from groves.data.vectors import Floats
 from groves.discovery.blas import one_thread
 from groves.discovery.hessian import Hessian
-from groves.discovery.splines import Basis, make_basis, make_steps
+from groves.discovery.splines import Basis, make_basis, make_steps, make_surface
 from groves.discovery.subject import RowNumbers, Subject
 from groves.trees.engine import Rows
 
 _SIZE_RANGE, _TOTAL_SIZE = (8, 32), 800
+_SURFACE_SIZE = 6
 _SMOOTHING_ROUNDS, _SMOOTHING_RANGE = 8, (1e-4, 1e7)
 _MAX_STEPS, _STEPS_PER_HESSIAN, _MAX_HALVINGS = 24, 4, 20
 # A step that lowers the objective by less than this share is the last.
@@ -35,7 +36,7 @@ class Additive:
 
     rows: Rows
     bases: Sequence[Basis]
-    # The feature of each basis. A number has a second one if its effect is jagged.
+    # The feature of each basis, or −1 for a pair. A number with a jagged effect has two.
     owners: Sequence[int]
     smoothing: Floats
     # Fitted to all rows: the intercept, and then a block for each basis.
@@ -71,6 +72,15 @@ class Additive:
         blocks = [self.coefficients[0], *(self.coefficients[1 + one] for one in kept)]
         bases, owners = [self.bases[one] for one in kept], [self.owners[one] for one in kept]
         return Additive(self.rows, bases, owners, self.smoothing[kept], blocks)
+
+    def with_surfaces(self, subject: Subject, pairs: Sequence[tuple[int, ...]]) -> "Additive":
+        """With a smooth interaction for each of these pairs of the subject's features."""
+        sides = {
+            one: make_basis(subject.encoded(one), subject.is_categorical(one), _SURFACE_SIZE)
+            for one in {one for pair in pairs for one in pair}
+        }
+        surfaces = [make_surface(sides[first], sides[second]) for first, second in pairs]
+        return self._of(self.rows, [*self.bases, *surfaces], [*self.owners, *[-1] * len(pairs)])
 
     def residuals(self) -> Floats:
         objective = self.rows.objective

@@ -11,7 +11,7 @@ from groves.discovery.crossfit import CrossFit, FeatureSet, Rival
 from groves.discovery.paired import PairedTest
 from groves.discovery.published import PublishedTest
 from groves.discovery.subject import Subject, branch
-from groves.discovery.tuning import choose_recipe
+from groves.discovery.tuning import choose_recipe, enough_folds
 from groves.trees.engine import Recipe
 from groves.trees.settings import MAX_TREES
 from groves.trees.training import Run
@@ -58,11 +58,12 @@ def prepare(
     """Trees split on some of the features. In the paired test, all of them act additively."""
     rows, sizes = splittable.rows, (options.n_trees, options.leaf_fraction)
     tuning, testing = branch(run, 0), branch(run, 1)
-    folds = subject.scoring_folds(branch(run, 2).seed)
+    folds = subject.deal(branch(run, 2).seed)
     if options.test == "published":
         recipe = choose_recipe(rows, tuning, "layered", *sizes)
         return PublishedTest(rows, folds[0], recipe, testing), recipe
     additive = Additive.fit(subject)
     recipe = choose_recipe(replace(rows, offsets=additive.fitted()), tuning, "auto", *sizes)
+    folds = enough_folds(folds, recipe)
     full = Rival(rows.table, additive.offsets(folds))
-    return PairedTest(CrossFit(rows, folds, recipe, testing), full), recipe
+    return PairedTest(CrossFit(rows, folds, recipe, testing), full, splittable, additive), recipe

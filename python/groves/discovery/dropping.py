@@ -7,7 +7,7 @@ from groves.discovery.additive import Additive
 from groves.discovery.crossfit import CrossFit, Gap, Rival
 from groves.discovery.paired import settle
 from groves.discovery.subject import Subject, branch
-from groves.discovery.tuning import choose_recipe
+from groves.discovery.tuning import choose_recipe, enough_folds
 from groves.progress import progress_bar
 from groves.trees.training import Run
 
@@ -41,7 +41,7 @@ class Dropper:
         self.rows, self.run, self.additive = subject.rows, run, Additive.fit(subject)
         started = replace(self.rows, offsets=self.additive.fitted())
         recipe = choose_recipe(started, branch(run, 0), n_trees=_N_TREES)
-        folds = subject.scoring_folds(branch(run, 1).seed)
+        folds = enough_folds(subject.deal(branch(run, 1).seed), recipe)
         self.crossfit = CrossFit(self.rows, folds, recipe, branch(run, 2))
         self.features = list(range(len(subject.names)))
         self.current = self._rival(self.features)

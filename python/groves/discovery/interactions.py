@@ -174,9 +174,9 @@ def detect(
     splittable = subject.select(features)
     test, recipe = prepare(subject, splittable, options, run)
     if named is None and isinstance(test, PairedTest):
-        test, stand_ins = without_twins(splittable, test)
+        test, stand_ins = without_twins(test)
         copies = {one: stand_ins.get(other, other) for one, other in copies.items()} | stand_ins
-        splittable = subject.select([one for one in features if subject.names[one] not in copies])
+        splittable = test.subject
     hierarchy = Hierarchy(test, splittable.rows, options.level, branch(run, 3))
     if named is None:
         hierarchy.climb(options.max_order, options.max_sets, n_offered)

@@ -1,25 +1,33 @@
 """The default test: restricted against unrestricted groves, cross-fitted and paired by row."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from scipy import special
 
 from groves._core import Grove
 from groves.discovery import screening
+from groves.discovery.additive import Additive
 from groves.discovery.crossfit import CrossFit, FeatureSet, Gap, Rival
+from groves.discovery.subject import Subject
 from groves.progress import Report
 
 # Bags in each fold, and the z that a set needs there to be given more.
 _LOOKS = {3: 0.5, 6: 1.3, 12: 2.0, 24: 0.0}
 # Sets are tested a few at a time, so that all threads have work and memory stays small.
 _THREADS_PER_SET = 4
+_MAX_SURFACES = 30
 
 
 @dataclass(frozen=True)
 class PairedTest:
     crossfit: CrossFit
     full: Rival
+    # The features of its table, and the model behind its offsets.
+    subject: Subject
+    additive: Additive
 
     def unrestricted_groves(self) -> list[Grove]:
         self.crossfit.grow([self.full], screening.N_BAGS)
@@ -29,17 +37,31 @@ class PairedTest:
         """What forbidding each set costs. `level` is the least that a p-value may have to reach."""
         critical_z = -float(special.stdtrit(self.crossfit.n_units - 1, level))
         size = max(1, self.crossfit.run.n_threads // _THREADS_PER_SET)
-        gaps: list[Gap] = []
+        gaps: dict[FeatureSet, Gap] = {}
 
         def is_open(gap: Gap, n_bags: int) -> bool:
             return gap.z >= _LOOKS[n_bags] and gap.could_cross(critical_z)
 
-        for start in range(0, len(sets), size):
-            batch = sets[start : start + size]
-            rivals = [Rival(self.full.table, self.full.offsets, (one,)) for one in batch]
-            gaps += settle(self.crossfit, self.full, rivals, list(_LOOKS), is_open)
-            report(len(gaps))
-        return gaps
+        for are_pairs in (True, False):
+            alike = [one for one in sets if (len(one) == 2) == are_pairs]
+            full = self._above_pairs(alike) if alike and not are_pairs else self.full
+            for start in range(0, len(alike), size):
+                batch = alike[start : start + size]
+                rivals = [Rival(full.table, full.offsets, (one,)) for one in batch]
+                settled = settle(self.crossfit, full, rivals, list(_LOOKS), is_open)
+                gaps |= zip(batch, settled, strict=True)
+                report(len(gaps))
+        return [gaps[one] for one in sets]
+
+    def _above_pairs(self, sets: Sequence[FeatureSet]) -> Rival:
+        """Trees fit several pairs better together than apart, which would pass for a larger set.
+
+        So the start has the sets' pairs too.
+        """
+        counts = Counter(pair for members in sets for pair in combinations(members, 2))
+        pairs = [pair for pair, _ in counts.most_common(_MAX_SURFACES)]
+        start = self.additive.with_surfaces(self.subject, pairs)
+        return Rival(self.full.table, start.offsets(self.crossfit.folds))
 
 
 def settle(

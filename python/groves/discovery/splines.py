@@ -51,6 +51,19 @@ def make_steps(encoded: NDArray[Any], pulls: Floats, n_units: int) -> Basis | No
     return _indicators(codes, 0) if is_clear else None
 
 
+def make_surface(first: Basis, second: Basis) -> Basis:
+    """The products of two features' columns, without rare levels. It is smooth both ways."""
+    widths = (first.n_dense, second.n_dense)
+    (across, bend_across), (up, bend_up) = (
+        (one.matrix[:, : one.n_dense], one.penalty[: one.n_dense, : one.n_dense])
+        for one in (first, second)
+    )
+    columns = np.indices(widths).reshape(2, -1)
+    matrix = sparse.csr_array(across[:, columns[0]].multiply(up[:, columns[1]]))
+    penalty = sparse.csr_array(sparse.kronsum(bend_up, bend_across))
+    return Basis(matrix, penalty, matrix.shape[1])
+
+
 def _indicators(codes: NDArray[Any], size: int) -> Basis:
     counts = np.bincount(codes)
     columns, width = np.argsort(np.argsort(-counts, kind="stable")), np.count_nonzero(counts)

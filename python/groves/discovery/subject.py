@@ -1,6 +1,5 @@
 """The table under analysis, encoded and binned once."""
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,7 +24,7 @@ from groves.trees.training import Run
 
 RowNumbers = NDArray[np.uint32]
 
-N_FOLDS, _SCORED_ROWS = 5, 50_000
+N_FOLDS = 5
 MIN_ROWS, MIN_GROUPS, MIN_EVENTS = 50, 10, 10
 
 
@@ -108,10 +107,6 @@ class Subject:
         """Folds that keep groups whole, and share classes or counts evenly."""
         strata = None if self.task.loss == "squared" else self.rows.target
         return deal_folds(self.n_rows, n_folds, seed, strata, self.rows.groups)
-
-    def scoring_folds(self, seed: int) -> list[RowNumbers]:
-        """All folds, or on a long table as few as have enough rows."""
-        return self.deal(seed)[: math.ceil(_SCORED_ROWS * N_FOLDS / self.n_rows)]
 
     def require_evidence(self, purpose: str, multiple: int = 1) -> None:
         """Refuses tables on which errors in held-out rows would mean nothing."""

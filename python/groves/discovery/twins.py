@@ -12,15 +12,14 @@ from groves.discovery.correlations import correlated_pairs
 from groves.discovery.crossfit import Rival
 from groves.discovery.dropping import KEEP_Z, trial
 from groves.discovery.paired import PairedTest
-from groves.discovery.subject import Subject
 from groves.trees.importance import importances
 
 _TWIN_CORRELATION = 0.99
 
 
-def without_twins(subject: Subject, test: PairedTest) -> tuple[PairedTest, dict[str, str]]:
-    """The test on fewer of the subject's features, and which one stands for each that is gone."""
-    crossfit, full, names = test.crossfit, test.full, subject.names
+def without_twins(test: PairedTest) -> tuple[PairedTest, dict[str, str]]:
+    """The test on fewer features, and which one stands for each that is gone."""
+    crossfit, full, subject, names = test.crossfit, test.full, test.subject, test.subject.names
     pairs = correlated_pairs(subject, range(len(names)), _TWIN_CORRELATION, crossfit.run.seed)
     if not pairs.height:
         return test, {}
@@ -37,4 +36,5 @@ def without_twins(subject: Subject, test: PairedTest) -> tuple[PairedTest, dict[
         rival = Rival(subject.rows.table.select(sorted(map(names.index, rest))), full.offsets)
         if trial(crossfit, full, rival).z < KEEP_Z:
             left, full, stand_ins[name] = rest, rival, others[-1]
-    return PairedTest(crossfit, full), stand_ins
+    kept = subject.select(sorted(map(names.index, left)))
+    return replace(test, full=full, subject=kept), stand_ins
