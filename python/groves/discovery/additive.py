@@ -21,7 +21,7 @@ from groves.discovery.subject import RowNumbers, Subject
 from groves.trees.engine import Rows
 
 _SIZE_RANGE, _TOTAL_SIZE = (8, 32), 800
-_SURFACE_SIZE = 6
+_SURFACE_SIZE = 8
 _SMOOTHING_ROUNDS, _SMOOTHING_RANGE = 8, (1e-4, 1e7)
 _MAX_STEPS, _STEPS_PER_HESSIAN, _MAX_HALVINGS = 24, 4, 20
 # A step that lowers the objective by less than this share is the last.

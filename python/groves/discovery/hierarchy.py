@@ -11,7 +11,7 @@ from groves.data.vectors import Floats
 from groves.discovery.crossfit import FeatureSet, Gap
 from groves.discovery.paired import PairedTest
 from groves.discovery.published import CRITICAL_Z, PublishedTest
-from groves.discovery.screening import most_promising
+from groves.discovery.screening import promise
 from groves.progress import progress_bar
 from groves.trees.engine import Rows
 from groves.trees.training import Run
@@ -69,8 +69,8 @@ class Hierarchy:
         for order in orders:
             if len(sets) > max_sets:
                 self.n_screened_out += len(sets) - max_sets
-                groves = self.test.unrestricted_groves()
-                sets = most_promising(self.rows, groves, sets, max_sets, self.run)
+                scores = promise(self.rows, self.test.unrestricted_groves(), sets, self.run)
+                sets = [sets[index] for index in np.argsort(-scores, kind="stable")[:max_sets]]
             share = 2.0**-order / sum(2.0**-other for other in orders)
             n_tests = float(math.comb(n_offered, order))
             self._judge(sets, n_tests, share, f"Testing sets of {order}", follows_parts=order > 2)

@@ -1,10 +1,11 @@
 """The default test: restricted against unrestricted groves, cross-fitted and paired by row."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
+import numpy as np
 from scipy import special
 
 from groves._core import Grove
@@ -18,7 +19,11 @@ from groves.progress import Report
 _LOOKS = {3: 0.5, 6: 1.3, 12: 2.0, 24: 0.0}
 # Sets are tested a few at a time, so that all threads have work and memory stays small.
 _THREADS_PER_SET = 4
-_MAX_SURFACES = 30
+_MAX_SURFACES = 20
+# A pair is strong if it has this share of the best one's promise.
+_STRONG_SHARE = 0.05
+
+_Gaps = Iterator[tuple[FeatureSet, Gap]]
 
 
 @dataclass(frozen=True)
@@ -36,32 +41,54 @@ class PairedTest:
     def gaps(self, sets: Sequence[FeatureSet], level: float, report: Report) -> list[Gap]:
         """What forbidding each set costs. `level` is the least that a p-value may have to reach."""
         critical_z = -float(special.stdtrit(self.crossfit.n_units - 1, level))
-        size = max(1, self.crossfit.run.n_threads // _THREADS_PER_SET)
         gaps: dict[FeatureSet, Gap] = {}
+        for members, gap in chain(
+            self._test_pairs([one for one in sets if len(one) == 2], critical_z),
+            self._test_larger([one for one in sets if len(one) > 2], critical_z),
+        ):
+            gaps[members] = gap
+            report(len(gaps))
+        return [gaps[one] for one in sets]
 
+    def _test_pairs(self, pairs: list[FeatureSet], critical_z: float) -> _Gaps:
+        """Strong pairs go first, and those that pass join the start of the weaker ones.
+
+        Left to the trees, pairs with a feature in common share splits. Forbidding their other two
+        features together would end that, and the cost would pass for an interaction.
+        """
+        strong, passed = pairs, []
+        if len(pairs) > 1:
+            groves = self.unrestricted_groves()
+            scores = screening.promise(self.subject.rows, groves, pairs, self.crossfit.run)
+            order = np.argsort(-scores, kind="stable")
+            strong = [pairs[one] for one in order if scores[one] >= _STRONG_SHARE * scores.max()]
+        for pair, gap in self._test(self.full, strong, critical_z):
+            passed += [pair] * (gap.z >= critical_z)
+            yield pair, gap
+        if weak := [pair for pair in pairs if pair not in strong]:
+            yield from self._test(self._above(passed) if passed else self.full, weak, critical_z)
+
+    def _test_larger(self, sets: list[FeatureSet], critical_z: float) -> _Gaps:
+        """Trees fit several pairs better together than apart, so the start has the sets' pairs."""
+        counts = Counter(pair for members in sets for pair in combinations(members, 2))
+        if counts:
+            full = self._above([pair for pair, _ in counts.most_common()])
+            yield from self._test(full, sets, critical_z)
+
+    def _above(self, pairs: Sequence[FeatureSet]) -> Rival:
+        start = self.additive.with_surfaces(self.subject, pairs[:_MAX_SURFACES])
+        return Rival(self.full.table, start.offsets(self.crossfit.folds))
+
+    def _test(self, full: Rival, sets: Sequence[FeatureSet], critical_z: float) -> _Gaps:
         def is_open(gap: Gap, n_bags: int) -> bool:
             return gap.z >= _LOOKS[n_bags] and gap.could_cross(critical_z)
 
-        for are_pairs in (True, False):
-            alike = [one for one in sets if (len(one) == 2) == are_pairs]
-            full = self._above_pairs(alike) if alike and not are_pairs else self.full
-            for start in range(0, len(alike), size):
-                batch = alike[start : start + size]
-                rivals = [Rival(full.table, full.offsets, (one,)) for one in batch]
-                settled = settle(self.crossfit, full, rivals, list(_LOOKS), is_open)
-                gaps |= zip(batch, settled, strict=True)
-                report(len(gaps))
-        return [gaps[one] for one in sets]
-
-    def _above_pairs(self, sets: Sequence[FeatureSet]) -> Rival:
-        """Trees fit several pairs better together than apart, which would pass for a larger set.
-
-        So the start has the sets' pairs too.
-        """
-        counts = Counter(pair for members in sets for pair in combinations(members, 2))
-        pairs = [pair for pair, _ in counts.most_common(_MAX_SURFACES)]
-        start = self.additive.with_surfaces(self.subject, pairs)
-        return Rival(self.full.table, start.offsets(self.crossfit.folds))
+        size = max(1, self.crossfit.run.n_threads // _THREADS_PER_SET)
+        for start in range(0, len(sets), size):
+            batch = sets[start : start + size]
+            rivals = [Rival(full.table, full.offsets, (one,)) for one in batch]
+            settled = settle(self.crossfit, full, rivals, list(_LOOKS), is_open)
+            yield from zip(batch, settled, strict=True)
 
 
 def settle(

@@ -22,9 +22,7 @@ N_BAGS = 6
 _N_ROWS, _SUBSETS_KEPT = 2048, 2048
 
 
-def most_promising(
-    rows: Rows, groves: Sequence[Grove], sets: Sequence[FeatureSet], count: int, run: Run
-) -> list[FeatureSet]:
+def promise(rows: Rows, groves: Sequence[Grove], sets: Sequence[FeatureSet], run: Run) -> Floats:
     generator = np.random.default_rng(run.seed)
     chances = None if rows.weights is None else rows.weights / rows.weights.sum()
     sample = rows.take(generator.choice(len(rows.target), _N_ROWS, p=chances).astype(np.uint32))
@@ -45,4 +43,4 @@ def most_promising(
             halves = np.sum([(-1) ** len(part) * by_half(part) for part in parts], axis=0)
             scores.append(np.mean(halves[0] * halves[1]))
             report(len(scores))
-    return [sets[index] for index in np.argsort(np.negative(scores), kind="stable")[:count]]
+    return np.array(scores)
