@@ -90,6 +90,8 @@ def _pension(frame: pl.DataFrame, n_jobs: int) -> None:
     forest |= {"n_jobs": n_jobs, "random_state": 0}
     forests = (RandomForestRegressor(**forest), RandomForestClassifier(**forest))
     logistic = {"solver": "liblinear", "l1_ratios": (1,), "scoring": "neg_log_loss"}
+    # Weaker penalties give the same estimate in nearly four times as long.
+    logistic["Cs"] = np.logspace(-4, 0, 10)
     lassos = (LassoCV(n_jobs=n_jobs), LogisticRegressionCV(n_jobs=n_jobs, **logistic))
     terms = PolynomialFeatures(include_bias=False).fit_transform(frame[COVARIATES].to_numpy())
     wide = pl.DataFrame(StandardScaler().fit_transform(terms)).hstack(frame["outcome", "treatment"])

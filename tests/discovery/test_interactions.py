@@ -130,3 +130,36 @@ def test_threads_containers_and_column_order_change_no_bit(plain):
     turned = detect(plain.select(reversed(plain.columns))).table
     turned = turned.with_columns(pl.col("features").list.reverse())
     assert_frame_equal(turned, expected, check_exact=True)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_rare_levels_and_a_number_that_differs_by_level_do_not_interact(seed):
+    rng = np.random.default_rng(seed)
+    level, usual = rng.zipf(1.3, 1500) % 400, rng.normal(size=400)
+    x = usual[level] + 0.3 * rng.normal(size=1500)
+    y = 3 * (x - usual[level]) + 0.3 * rng.normal(size=1500)
+    assert detect(frame([level.astype(str), x], y)).significant == []
+
+
+def test_correlated_partners_of_one_feature_do_not_interact_with_each_other():
+    rng = np.random.default_rng(0)
+    start, length, (c, noise) = (
+        rng.uniform(0, 100, 1500),
+        rng.exponential(2, 1500),
+        rng.normal(size=(2, 1500)),
+    )
+    assert ("x1", "x2") not in detect(
+        frame([start, start + length, c], length * c + 0.3 * noise)
+    ).significant
+    a, other = rng.normal(size=(2, 1500))
+    b = 0.8 * a + 0.6 * other
+    assert set(detect(frame([a, b, c], (a - b) * c + 0.3 * noise)).significant) == {
+        ("x1", "x3"),
+        ("x2", "x3"),
+    }
+
+
+def test_a_near_copy_does_not_hide_a_named_set():
+    a, b, jitter, noise = np.random.default_rng(0).normal(size=(4, 1000))
+    data = frame([a + jitter / 100, a, b], a * b + a + b + noise / 2)
+    assert detect(data, sets=[("x2", "x3")]).significant == [("x2", "x3")]

@@ -74,7 +74,7 @@ def test_estimators_report_corrected_importances(flag_and_noise, kind):
 
 def test_importances_of_several_classes_survive_saving_and_pickling(mixed, tmp_path):
     model = groves.GradientGrovesClassifier(effort="fast", random_state=0)
-    model.fit(mixed.select("junk", "a"), (mixed["a"] * 1.4).round())
+    model.fit(mixed.select("junk", "a"), (mixed["a"] + mixed["weight"] / 2).round())
     assert model.feature_importances_[1] > 0.9
     model.save(tmp_path / "model")
     for copy in (groves.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
@@ -132,3 +132,9 @@ def test_correlations_match_their_definitions():
     cramer = stats.contingency.association(stats.contingency.crosstab(c, d).count)
     expected = [stats.spearmanr(a, b).statistic, ratio, cramer]
     assert_allclose([found["ab"], found["ac"], found["cd"]], expected)
+
+
+def test_a_large_effect_outranks_a_small_one_that_is_as_clear():
+    x, flag, noise = np.random.default_rng(0).normal(size=(3, 2000))
+    data = pl.DataFrame({"flag": flag > 0, "x": x, "y": 5 * (x > 2) + 0.3 * (flag > 0) + noise / 2})
+    assert groves.rank_features(data, "y", random_state=0).features[0] == "x"

@@ -70,3 +70,21 @@ def test_discover_shows_every_step(plain, capsys):
     assert "junk" in found.selection.plot().to_json(validate=False)
     with pytest.raises(AttributeError):
         found.model = None
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_short_table_keeps_little_noise(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(100, 40))
+    data = pl.DataFrame(x).with_columns(y=x[:, 0] + x[:, 1] + rng.normal(size=100))
+    kept = set(groves.select_features(data, "y", random_state=0).features)
+    assert kept >= {"column_0", "column_1"}
+    assert len(kept) <= 4
+
+
+def test_a_feature_with_a_heavy_tail_is_kept():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        a, (b, junk, noise) = rng.lognormal(0, 2, 1000), rng.normal(size=(3, 1000))
+        data = pl.DataFrame({"a": a, "b": b, "junk": junk, "y": a + 3 * b + noise})
+        assert "a" in groves.select_features(data, "y", random_state=0).features

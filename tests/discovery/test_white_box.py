@@ -46,3 +46,13 @@ def test_a_variable_that_most_interactions_share_gets_a_model_per_level():
     assert np.isfinite(box.predict(data.with_columns(region=pl.lit("unseen")))).all()
     with pytest.raises(ValueError, match="by names 'a', which has 600 values"):
         groves.white_box(data, "y", by="a")
+
+
+def test_an_unseen_number_takes_the_nearest_levels_model():
+    rng = np.random.default_rng(0)
+    s, (a, noise) = rng.integers(3, size=600).astype(float), rng.normal(size=(2, 600))
+    data = pl.DataFrame({"s": s, "a": a, "y": s * (a + 5) + noise})
+    box = groves.white_box(data, "y", interactions=[], by="s", random_state=0)
+    assert box.predict(pl.DataFrame({"s": [2.0, 2.001, 3.0], "a": 0.0})) == pytest.approx(
+        [10] * 3, abs=0.3
+    )

@@ -11,6 +11,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 
 from groves.data.vectors import Floats
@@ -23,6 +25,11 @@ from groves.trees.engine import Rows
 _SIZE_RANGE, _TOTAL_SIZE = (8, 32), 800
 _SURFACE_SIZE = 8
 _SMOOTHING_ROUNDS, _SMOOTHING_RANGE = 8, (1e-4, 1e7)
+# With this many columns for each row, the estimate of the noise can spiral to 0 and take the
+# smoothing with it, so that has a higher floor.
+_CROWDED, _CROWDED_SMOOTHING = 0.75, 1.0
+# Levels seen once get effects of their own, unless they hold this share of the rows.
+_MOSTLY_LONE = 0.7
 _MAX_STEPS, _STEPS_PER_HESSIAN, _MAX_HALVINGS = 24, 4, 20
 # A step that lowers the objective by less than this share is the last.
 _TOLERANCE = 1e-7
@@ -47,7 +54,8 @@ class Additive:
         rows, features = subject.rows, range(len(subject.names))
         size = int(np.clip(_TOTAL_SIZE // len(features), *_SIZE_RANGE))
         bases = [
-            make_basis(subject.encoded(one), subject.is_categorical(one), size) for one in features
+            make_basis(_encoded(subject, one), subject.is_categorical(one), size)
+            for one in features
         ]
         smooth = cls._of(rows, bases, features)
         pulls = subject.weights * smooth.residuals()
@@ -108,6 +116,19 @@ class Additive:
         return scores if self.rows.offsets is None else scores + self.rows.offsets
 
 
+def _encoded(subject: Subject, feature: int) -> NDArray[Any]:
+    """Trees count levels seen once as missing. Merged like that, those rows would want other slopes
+    for whatever differs by level, which would pass for an interaction."""
+    codes = subject.encoded(feature)
+    if not subject.is_categorical(feature):
+        return codes
+    is_null = pl.Series(subject.columns.values[feature]).is_null().to_numpy()
+    lone, codes = np.flatnonzero((codes == 0) & ~is_null), codes.astype(np.intp)
+    if len(lone) < _MOSTLY_LONE * len(codes):
+        codes[lone] = codes.max() + 1 + np.arange(len(lone))
+    return codes
+
+
 class _System:
     """Minimises the weighted deviance plus each feature's smoothing times its roughness."""
 
@@ -127,6 +148,9 @@ class _System:
         """Fellner and Schall's updates, which climb the restricted likelihood."""
         smoothing, solution = np.ones(len(self.bases)), np.zeros(self.edges[-1])
         blocks = [slice(*ends) for ends in pairwise(self.edges)]
+        low, high = _SMOOTHING_RANGE
+        if self.is_dense.sum() > _CROWDED * len(self.target):
+            low = _CROWDED_SMOOTHING
         for round_ in range(_SMOOTHING_ROUNDS):
             if round_ == 0 or self.objective.loss != "squared":
                 hessian = self._hessian(self.weights, solution)
@@ -137,7 +161,7 @@ class _System:
             for position, (block, basis) in enumerate(zip(blocks, self.bases, strict=True)):
                 roughness = solution[block] @ (basis.penalty @ solution[block])
                 smoothing[position] = noise * freedom[block].sum() / max(roughness, 1e-30)
-            smoothing = np.clip(smoothing, *_SMOOTHING_RANGE)
+            smoothing = np.clip(smoothing, low, high)
         return smoothing, solution
 
     def solve(self, weights: Floats, smoothing: Floats, solution: Floats) -> Floats:

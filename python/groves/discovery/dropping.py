@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from groves.discovery.additive import Additive
-from groves.discovery.crossfit import CrossFit, Gap, Rival
+from groves.discovery.crossfit import CrossFit, Fit, Gap, Rival
 from groves.discovery.paired import settle
 from groves.discovery.subject import Subject, branch
 from groves.discovery.tuning import choose_recipe, enough_folds
@@ -14,6 +16,8 @@ from groves.trees.training import Run
 # Features stay if their loss has this z. So that small losses do not add up, they also stay if
 # the model without them is this far behind the best so far.
 KEEP_Z, _BEHIND_Z = 1.65, 3.0
+# So they do if the loss rises by this share, and the root of the loss has this z.
+_MATERIAL, _ROOT_Z = 0.02, 2.0
 _BAG_COUNTS = (3, 6, 12)
 # Below this, a trial gets no more bags.
 _PROMISING_Z = 0.5
@@ -77,11 +81,26 @@ class Dropper:
         gap = trial(self.crossfit, self.current, rival)
         fit = self.crossfit.assess(rival, len(rival.sums))
         removed = gap.z < KEEP_Z and self.crossfit.gap(fit, self.best).z < _BEHIND_Z
+        if removed and self._hurts_most_rows(gap, fit, len(rival.sums)):
+            removed = False
         if removed:
             self.features, self.current = rest, rival
             self.best = min(self.best, fit, key=lambda one: one.mean)
         self.steps.append(Step(block, removed, len(self.features), gap))
         return removed
+
+    def _hurts_most_rows(self, gap: Gap, fit: Fit, n_bags: int) -> bool:
+        """Where a few rows make most of the loss, z stays near 1 however much is lost. The root of
+        each row's loss does not have that fault."""
+        if gap.worse <= gap.better * (1 + _MATERIAL):
+            return False
+        roots = []
+        for one in (fit, self.crossfit.assess(self.current, n_bags)):
+            values = np.sqrt(one.deviances.clip(0))
+            roots.append(
+                Fit(values, np.zeros_like(one.swings), float(self.crossfit.weights @ values))
+            )
+        return self.crossfit.gap(*roots).z > _ROOT_Z
 
     def _rival(self, features: Sequence[int]) -> Rival:
         offsets = self.additive.select(features).offsets(self.crossfit.folds)

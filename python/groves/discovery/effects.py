@@ -102,6 +102,8 @@ def feature_effect(
     if not isinstance(interactions, Interactions | None):
         raise TypeError("interactions must be a result of detect_interactions.")
     fit, names = model._trees, (feature,) if second is None else (feature, second)
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"feature and second must each be the name of a column; got {names!r}.")
     require_columns(names, fit.schema.names, "feature")
     if feature == second:
         raise ValueError(f"feature and second are both {feature!r}.")

@@ -35,14 +35,16 @@ class Levels:
     def of(cls, subject: Subject, position: int) -> "Levels":
         feature = subject.schema.features[position]
         axis = make_axis(feature, subject.columns.values[position], subject.weights, MAX_LEVELS)
-        texts = (str(one).removesuffix(".0") for one in axis.labels)
-        return cls(
-            feature, axis.points, tuple("missing" if one == "None" else one for one in texts)
-        )
+        texts = ("missing" if one is None else str(one).removesuffix(".0") for one in axis.labels)
+        return cls(feature, axis.points, tuple(texts))
 
     def memberships(self, columns: Columns) -> NDArray[np.bool_]:
-        """By row and level."""
+        """By row and level. A number that was never seen counts as the nearest that was."""
         values = self.feature.encode(columns[self.feature.name])[:, None]
+        known = self.points[~np.isnan(self.points)]
+        if self.feature.kind != "categories" and len(known):
+            nearest = known[np.searchsorted(known[:-1] / 2 + known[1:] / 2, values)]
+            values = np.where(np.isnan(values), np.nan, nearest)
         return np.asarray((values == self.points) | (np.isnan(values) & np.isnan(self.points)))
 
 

@@ -173,15 +173,19 @@ def detect(
         return Interactions(**common, table=_table(subject, []), copies=copies)
     splittable = subject.select(features)
     test, recipe = prepare(subject, splittable, options, run)
-    if named is None and isinstance(test, PairedTest):
-        test, stand_ins = without_twins(test)
+    if isinstance(test, PairedTest):
+        test, stand_ins = without_twins(
+            test, {subject.names[at] for one in named or () for at in one}
+        )
         copies = {one: stand_ins.get(other, other) for one, other in copies.items()} | stand_ins
         splittable = test.subject
     hierarchy = Hierarchy(test, splittable.rows, options.level, branch(run, 3))
     if named is None:
         hierarchy.climb(options.max_order, options.max_sets, n_offered)
     else:
-        hierarchy.test_named([tuple(map(features.index, members)) for members in named])
+        hierarchy.test_named(
+            [tuple(splittable.names.index(subject.names[at]) for at in one) for one in named]
+        )
     alike = correlated_pairs(splittable, range(len(splittable.names)), _NEAR_COPY, run.seed)
     return Interactions(
         **common,

@@ -11,6 +11,7 @@ from scipy import special
 from groves._core import Grove
 from groves.discovery import screening
 from groves.discovery.additive import Additive
+from groves.discovery.correlations import correlated_pairs
 from groves.discovery.crossfit import CrossFit, FeatureSet, Gap, Rival
 from groves.discovery.subject import Subject
 from groves.progress import Report
@@ -22,6 +23,7 @@ _THREADS_PER_SET = 4
 _MAX_SURFACES = 20
 # A pair is strong if it has this share of the best one's promise.
 _STRONG_SHARE = 0.05
+_CORRELATED = 0.3
 
 _Gaps = Iterator[tuple[FeatureSet, Gap]]
 
@@ -56,17 +58,35 @@ class PairedTest:
         Left to the trees, pairs with a feature in common share splits. Forbidding their other two
         features together would end that, and the cost would pass for an interaction.
         """
-        strong, passed = pairs, []
+        strong = pairs
         if len(pairs) > 1:
             groves = self.unrestricted_groves()
             scores = screening.promise(self.subject.rows, groves, pairs, self.crossfit.run)
             order = np.argsort(-scores, kind="stable")
             strong = [pairs[one] for one in order if scores[one] >= _STRONG_SHARE * scores.max()]
+        gaps = {}
         for pair, gap in self._test(self.full, strong, critical_z):
-            passed += [pair] * (gap.z >= critical_z)
+            gaps[pair] = gap
             yield pair, gap
+        passed = [pair for pair in strong if gaps[pair].z >= critical_z]
+        for pair in [pair for pair in passed if self._may_be_borrowed(pair, passed)]:
+            others = [other for other in passed if other != pair]
+            ((_, gap),) = self._test(self._above(others), [pair], critical_z)
+            if gap.z < critical_z:
+                passed = others
+                yield pair, gap
         if weak := [pair for pair in pairs if pair not in strong]:
             yield from self._test(self._above(passed) if passed else self.full, weak, critical_z)
+
+    def _may_be_borrowed(self, pair: FeatureSet, passed: list[FeatureSet]) -> bool:
+        """Whether two correlated features both interact with a third. Trees then need them together
+        to fit those interactions, so the pair is tested again from a start that has them."""
+        first, second = ({*chain(*(one for one in passed if member in one))} for member in pair)
+        if not (first & second) - set(pair):
+            return False
+        return bool(
+            correlated_pairs(self.subject, pair, _CORRELATED, self.crossfit.run.seed).height
+        )
 
     def _test_larger(self, sets: list[FeatureSet], critical_z: float) -> _Gaps:
         """Trees fit several pairs better together than apart, so the start has the sets' pairs."""

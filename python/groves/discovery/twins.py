@@ -4,6 +4,7 @@ A grove that may not use a feature in some set would use its near copy there, an
 So trees get only one of the two, unless held-out rows show that they need both.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +18,8 @@ from groves.trees.importance import importances
 _TWIN_CORRELATION = 0.99
 
 
-def without_twins(test: PairedTest) -> tuple[PairedTest, dict[str, str]]:
-    """The test on fewer features, and which one stands for each that is gone."""
+def without_twins(test: PairedTest, wanted: Collection[str]) -> tuple[PairedTest, dict[str, str]]:
+    """The test on fewer features, and which one stands for each that is gone. The `wanted` stay."""
     crossfit, full, subject, names = test.crossfit, test.full, test.subject, test.subject.names
     pairs = correlated_pairs(subject, range(len(names)), _TWIN_CORRELATION, crossfit.run.seed)
     if not pairs.height:
@@ -30,7 +31,7 @@ def without_twins(test: PairedTest) -> tuple[PairedTest, dict[str, str]]:
     left, stand_ins = [names[one] for one in np.argsort(shares, kind="stable")], dict[str, str]()
     for name in list(left):
         others = [other for other in left if {name, other} in twins]
-        if not others or name in stand_ins.values():
+        if not others or name in (*wanted, *stand_ins.values()):
             continue
         rest = [other for other in left if other != name]
         rival = Rival(subject.rows.table.select(sorted(map(names.index, rest))), full.offsets)

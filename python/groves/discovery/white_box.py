@@ -21,7 +21,7 @@ from groves.discovery.elimination import N_CANDIDATES
 from groves.discovery.glm import MAX_LEVELS, Glm
 from groves.discovery.interactions import Interactions
 from groves.discovery.models import fit_groves, groves_scores
-from groves.discovery.pipeline import select_and_detect
+from groves.discovery.pipeline import Discovery, select_and_detect
 from groves.discovery.scales import ERROR_NAMES, error_of, scale_of
 from groves.discovery.subject import Subject, branch, start_run
 from groves.progress import Progress
@@ -77,10 +77,13 @@ class WhiteBox(Readable):
 
     def _summaries(self) -> list[Summary]:
         used = np.flatnonzero(self.table["coefficient"].to_numpy())
-        centers = ", ".join(f"{name} − {value:.6g}" for name, value in self.centers.items())
+        centers = ", ".join(
+            f"{name} {'−' if value > 0 else '+'} {abs(value):.6g}"
+            for name, value in self.centers.items()
+        )
         notes = [f"In products, read {centers}."] if centers else []
         if n_unused := self.table.height - len(used):
-            notes += [f"{n_unused:,} more terms have a coefficient of 0."]
+            notes += [f"Terms with a coefficient of 0: {n_unused:,}."]
         errors = Summary(f"Held-out {ERROR_NAMES[self.loss]}", self.scores)
         return [Summary(self._title, self.table[used], notes, 60), errors]
 
@@ -90,7 +93,7 @@ def white_box(
     target: str,
     *,
     features: Collection[str] | None = None,
-    interactions: Interactions | Collection[Collection[str]] | None = None,
+    interactions: Interactions | Discovery | Collection[Collection[str]] | None = None,
     by: str | None = "auto",
     loss: str = "auto",
     sample_weight: str | None = None,
@@ -129,6 +132,8 @@ def white_box(
         kept = selection.features or selection.ranking.features[:1]
         if len(kept) > len(named):
             subject = subject.select(subject.positions(kept, "features"))
+    if isinstance(interactions, Discovery):
+        interactions = interactions.interactions
     listed = interactions.significant if isinstance(interactions, Interactions) else interactions
     sets = read_sets(listed, subject, "interactions")
     shared = _shared(subject, sets) if by == "auto" else None

@@ -1,7 +1,8 @@
 //! Multiple counting (Caruana et al. 2006): a feature scores the rows of every node that it splits.
 //!
 //! A feature with many values offers many splits, so chance alone wins it nodes. The corrected
-//! count weights each node by the share of its split's gain that chance does not explain.
+//! count weights each node by the share of its split's gain that chance does not explain, and by
+//! the size of its effect: otherwise every clear split at a root would count alike.
 
 use groves_runtime::Control;
 use std::ops::Add;
@@ -165,9 +166,19 @@ impl Problem {
             let chance = chance_gain(&self.table.binnings()[feature], counts.plain.len());
             counts.plain[feature] += share;
             // `max` also replaces the NaN of a node without rows or without variance.
-            counts.corrected[feature] += share * (1.0 - chance / gain).max(LEAST_CREDIT);
+            let credit = (1.0 - chance / gain).max(LEAST_CREDIT);
+            counts.corrected[feature] += share * credit * size(nodes[left], nodes[right], nodes[0]);
         }
     }
+}
+
+/// The standard deviation of a split's effect within its node.
+fn size(left: Moments, right: Moments, root: Moments) -> f64 {
+    let both = left + right;
+    let gain =
+        (left.mean() - right.mean()).powi(2) * left.curvature * right.curvature / both.curvature;
+    let variance = gain / both.weight * root.weight / root.curvature;
+    if variance > 0.0 { variance.sqrt() } else { 0.0 }
 }
 
 /// The score test of equal means. With the larger of the pooled and the robust variance, a split
