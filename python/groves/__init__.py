@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from groves.causal.residual_balance import residual_balance
     from groves.causal.weighting import propensity_weighting
     from groves.causal.weights import BalancingWeights, balancing_weights
+    from groves.data.files import read
     from groves.discovery.effects import FeatureEffect, feature_effect
     from groves.discovery.elimination import Selection, select_features
     from groves.discovery.interactions import Interactions, detect_interactions
@@ -74,6 +75,7 @@ __all__ = [
     "propensity_matching",
     "propensity_weighting",
     "rank_features",
+    "read",
     "regression_adjustment",
     "residual_balance",
     "select_features",
@@ -123,6 +125,7 @@ _MODULES = {
     "Discovery": "discovery.pipeline",
     "discover": "discovery.pipeline",
     "load": "estimator",
+    "read": "data.files",
 }
 
 

@@ -7,74 +7,75 @@ from decimal import Decimal
 
 import polars as pl
 
+from groves.data.dates import DATE_LIKE, TIME, parse_dates, parse_times
+from groves.data.numerals import UNIT, plain_numbers, refuse_thousands, written_numbers
+from groves.data.stored import note
+
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", ".")
 # These can also be real labels, such as a treatment's.
-_MISSING = [*MISSING_MARKS, "none", "-"]
-_SPREADSHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)$"
-_NUMBER_LIKE = r"^[-−+(]?\p{Sc}?\s?-?\d[\d,.'\s]*([eE][-+]?\d+)?\s?[-%)\p{Sc}]?$"
-_DATE_LIKE = (
-    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?$"
+_MISSING = [*MISSING_MARKS, "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "\\n"]
+_SPREADSHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!|#+)$"
+_NUMBER_LIKE = (
+    r"""^=?["']?[-−+(]?\p{Sc}?\s?-?[.,]?\d[\d,.'\s]*([eE][-+]?\d+)?\s?[-%)\p{Sc}]?["']?$"""
+    f"|{_SPREADSHEET_ERROR}"
 )
-_TIME = r"^([01]?[0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?$"
-_DAY_OR_MONTH_FIRST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
-
-_GROUPED = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
-_MARK_ROWS = 1000
-
-
-def decimal_marks(columns: Collection[pl.Series], separator: str) -> str:
-    """The marks that the first rows show to be decimal, or else the separator's usual one."""
-    if separator == ",":
-        return "."
-    tops = (column.alias("").head(_MARK_ROWS) for column in columns)
-    cells = pl.concat([pl.Series(dtype=pl.String), *tops])
-    clear = cells.filter(~cells.str.contains(_GROUPED))
-    shown = [mark for mark in ".," if clear.str.contains(rf"^\s*[-+]?\d+[{mark}]\d+\s*$").any()]
-    return "".join(shown) or (".," if separator == ";" else ".")
-
-
-def _refuse_thousands(cells: pl.Series, name: str, mark: str) -> None:
-    marked = cells.filter(cells.str.contains(mark, literal=True))
-    if len(marked) and marked.str.contains(_GROUPED).all():
-        raise ValueError(
-            f"In column {name!r}, the {mark!r} in {marked[0]!r} could mark thousands or decimals. "
-            "Write numbers without thousands separators, and with one decimal mark throughout."
-        )
+# Either measurements or labels, such as "3 rooms", "<5" and "1:30".
+_QUANTITY = rf"^[<>≤≥~]?=?\s?[-−+]?\p{{Sc}}?\d[\d,.:]*(\s?{UNIT})?$"
+_MEASUREMENT = rf"^[-−+]?(\d[\d,.]*\s|\d+[.,]\d+){UNIT}$"
+_MOST_LEVELS = 20
+_NEARLY_ALL = 0.85
 
 
 def parse_column(column: pl.Series, decimal_comma: bool, marks: str) -> pl.Series:
-    """With `decimal_comma`, a comma in a number may be its decimal mark.
+    """With `decimal_comma`, the file may be one in which a point marks thousands.
 
     A mark that is always followed by three digits has to be among the file's decimal `marks`.
     """
     name, column = column.name, column.alias("")
-    if decimal_comma:
-        for mark in {".", ","} - set(marks):
-            _refuse_thousands(column, name, mark)
-    if (numbers := _numbers(column)) is not None:
+    if decimal_comma and "." not in marks:
+        refuse_thousands(column, name, ".")
+    if (numbers := plain_numbers(column)) is not None:
+        if numbers.dtype == pl.Float64 and re.fullmatch("[0-9]{19,}", column[0] or ""):
+            note("Column %r has too many digits to keep. If it holds codes, list it as text.", name)
         return numbers.alias(name)
     cells = column.str.strip_chars()
     cells = cells.set(cells.str.to_lowercase().is_in(_MISSING), None)
-    present = cells.drop_nulls()
-    if decimal_comma and not present.str.contains(".", literal=True).any():
-        numbers = _numbers(cells.str.replace(",", ".", literal=True))
-    else:
-        numbers = _numbers(cells)
-    if numbers is not None:
+    if (numbers := written_numbers(cells, name, marks)) is not None:
         return numbers.alias(name)
-    if present.str.to_lowercase().is_in(["true", "false"]).all():
+    present = cells.drop_nulls()
+    distinct = present.unique()
+    if distinct.str.to_lowercase().is_in(["true", "false"]).all():
         return (cells.str.to_lowercase() == "true").alias(name)
-    if present.str.contains(_TIME).all():
-        return cells.str.to_time("%H:%M:%S%.f").alias(name)
-    if _mostly(present, _DATE_LIKE):
-        return _dates(cells, name).alias(name)
-    if _mostly(present, f"{_NUMBER_LIKE}|{_SPREADSHEET_ERROR}"):
-        odd = present.filter(present.cast(pl.Float64, strict=False).is_null())
+    # Most columns of labels are spared the patterns below, which are slow to compile.
+    if not distinct.str.contains("[0-9#]").any():
+        return parse_labels(column.alias(name), ())
+    if distinct.str.contains(TIME).all():
+        return parse_times(cells).alias(name)
+    if _mostly(present, distinct, DATE_LIKE):
+        return parse_dates(cells, name).alias(name)
+    _question_categories(present, distinct, name)
+    return parse_labels(column.alias(name), ())
+
+
+def _question_categories(present: pl.Series, distinct: pl.Series, name: str) -> None:
+    """An error where the cells are surely meant as numbers, and a note where they may be."""
+    suspect = f"{_NUMBER_LIKE}|{_QUANTITY}|{DATE_LIKE}"
+    if _share(distinct, suspect) < 0.5 and _share(present, suspect) < 0.5:
+        return
+    odd = present.filter(present.cast(pl.Float64, strict=False).is_null())
+    # The likeliest culprit is a cell that is no number or date in any spelling.
+    example = odd[odd.str.contains(f"{_NUMBER_LIKE}|{DATE_LIKE}").arg_min() or 0]
+    if len(distinct) > _MOST_LEVELS:
+        is_sure = _share(distinct, f"{_NUMBER_LIKE}|{_MEASUREMENT}") > _NEARLY_ALL
+    else:
+        has_fractions = _share(distinct, r"^-?[0-9]*[.,][0-9]+$") > 0.5
+        is_sure = has_fractions or _mostly(present, distinct, _NUMBER_LIKE)
+    if is_sure:
         raise ValueError(
             f"Column {name!r} looks like numbers, but {len(odd):,} of its values are not plain "
-            f"numbers, such as {odd[0]!r}. Correct or empty them."
+            f"numbers, such as {example!r}. Correct or empty them, or list the column as text."
         )
-    return parse_labels(column.alias(name), ())
+    note("Read column %r as categories, because of values such as %r.", name, example)
 
 
 def parse_labels(column: pl.Series, known: Collection[str]) -> pl.Series:
@@ -98,7 +99,7 @@ def _respell(labels: pl.Series, known: Collection[str], name: str) -> pl.Series:
     present = labels.drop_nulls().unique()
     filled = present.filter(~present.str.to_lowercase().is_in(_MISSING))
     had_numbers = pl.Series(list(known)).cast(pl.Float64, strict=False).is_finite().any()
-    if len(filled) and _numbers(filled) is not None and not had_numbers:
+    if len(filled) and plain_numbers(filled) is not None and not had_numbers:
         raise ValueError(
             f"Column {name!r} held categories when the model was fitted, such as "
             f"{min(known)!r}, but now holds numbers."
@@ -114,39 +115,10 @@ def _meaning(label: str) -> Decimal | str:
     return label.lower() if label.lower() in ("true", "false") else label
 
 
-def _numbers(cells: pl.Series) -> pl.Series | None:
-    for dtype in (pl.Int64, pl.Float64):
-        # A glance at the top saves a pass over most columns of another type.
-        for part in (cells.head(100), cells):
-            numbers = part.cast(dtype, strict=False)
-            if numbers.null_count() > part.null_count():
-                break
-        else:
-            return numbers
-    return None
-
-
-def _mostly(present: pl.Series, pattern: str) -> bool:
+def _mostly(present: pl.Series, distinct: pl.Series, pattern: str) -> bool:
     """By rows and by distinct values, so that codes such as 1, 2 and "3+" remain categories."""
-    return all(
-        cells.str.contains(pattern).sum() > share * len(cells)
-        for cells, share in ((present, 0.5), (present.unique(), 0.85))
-    )
+    return _share(distinct, pattern) > _NEARLY_ALL and _share(present, pattern) > 0.5
 
 
-def _dates(cells: pl.Series, name: str) -> pl.Series:
-    advice = "Write dates as 2024-12-31 or 2024-12-31 23:59:59."
-    readings: list[pl.Series] = []
-    for order in ("$3-$2-$1", "$3-$1-$2"):
-        try:
-            reading = cells.str.replace(_DAY_OR_MONTH_FIRST, order).str.to_datetime()
-        except pl.exceptions.PolarsError:
-            continue
-        # A two-digit year is read as one of the first century.
-        if (reading.dt.year() >= 100).all():
-            readings.append(reading)
-    if not readings:
-        raise ValueError(f"Column {name!r} looks like dates, but not all can be read. {advice}")
-    if not readings[0].equals(readings[-1]):
-        raise ValueError(f"In column {name!r}, either day or month could come first. {advice}")
-    return readings[0]
+def _share(cells: pl.Series, pattern: str) -> float:
+    return int(cells.str.contains(pattern).sum()) / len(cells)

@@ -1,22 +1,73 @@
-"""CSV and Parquet files as frames."""
+"""Files as frames."""
 
-import codecs
-import logging
-import re
+import gzip
+import zlib
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from groves.atomic import FilePath
-from groves.data.cells import decimal_marks, parse_column, parse_labels
-from groves.data.columns import listing, repeats, require_columns
+from groves.data.columns import repeats, require_columns
+from groves.data.delimited import read_delimited
+from groves.data.excel import read_excel
+from groves.data.stata import is_stata, read_stata
+from groves.data.stored import Stored
+from groves.data.tree_extra import read_tree_extra
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_HEADER_BYTES = 2**20
-_HEADER_ADVICE = "The first line must name every column; remove any title above it."
+_ARROW_SUFFIXES = (".arrow", ".arrows", ".feather", ".ipc")
+_EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_FAULTS = (ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def read(
+    path: FilePath,
+    *,
+    columns: Sequence[str] | None = None,
+    drop: Sequence[str] = (),
+    text: Sequence[str] = (),
+    sheet: str | None = None,
+    attributes: FilePath | None = None,
+) -> pl.DataFrame:
+    """Read a CSV, TSV, Parquet, Arrow, Excel, Stata or TreeExtra file, as the command line does.
+
+    What cannot be read safely raises a ValueError. Whatever is skipped or converted is noted on
+    the logger "groves". Column names match in any letter case.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. Its suffix gives the format; an unknown one means delimited text.
+    columns : list of str, optional
+        The columns to read, in this order. By default all.
+    drop : list of str
+        Columns to leave out.
+    text : list of str
+        Columns to keep as text, and so as categories, whatever they look like.
+    sheet : str, optional
+        A workbook's sheet. By default the first visible one that is not empty.
+    attributes : str or path, optional
+        TreeExtra's attribute file. By default the one beside `path` with the suffix `.attr`.
+    """
+    wanted, drop, text = (
+        [names] if isinstance(names, str) else list(names) for names in (columns or (), drop, text)
+    )
+    if repeated := repeats([*wanted, *drop]):
+        raise ValueError(f"Column {repeated[0]!r} is listed twice in columns and drop.")
+    frame = read_file(
+        path,
+        wanted,
+        only=columns is not None,
+        unwanted=drop,
+        text=text,
+        sheet=sheet,
+        attributes=attributes,
+    )
+    return frame if columns is None else pl.DataFrame([frame.get_column(name) for name in wanted])
 
 
 def read_file(
@@ -25,83 +76,88 @@ def read_file(
     *,
     only: bool = False,
     unwanted: Collection[str] = (),
+    text: Collection[str] = (),
     labels: Mapping[str, Collection[str]] | None = None,
+    sheet: str | None = None,
+    attributes: FilePath | None = None,
 ) -> pl.DataFrame:
     """A file's columns, without those `unwanted`, and with `only` just those in `names`.
 
-    A header that differs from one of `names` only in letter case takes that name. Columns in
-    `labels` stay text even if they look like numbers. A CSV file's empty rows are left out.
+    A header that differs from one of `names` only in letter case takes that name. `labels` are a
+    fitted model's categories, which stay text. With them, rows of empty cells are kept, so that
+    predictions line up with the file.
     """
     source = Path(path).expanduser()
     # Opened here because polars would read a path as a pattern or an address.
-    with source.open("rb") as file:
-        try:
-            if source.suffix.lower() in PARQUET_SUFFIXES:
-                frame, separator = _read_parquet(file), None
+    with source.open("rb") as file, _naming(path):
+        stored = _load(file, source, sheet, attributes, keep_empty=labels is not None)
+        spellings = respelled(stored.frame.columns, [*names, *unwanted])
+        text = respelled(list(text), spellings)
+        require_columns([*names, *unwanted, *text], spellings)
+        mentioned = {*names, *unwanted}
+        if not only:
+            pairs = zip(stored.frame.columns, spellings, strict=True)
+            stored.announce([header for header, name in pairs if name not in mentioned])
+        columns = []
+        for name, column in zip(spellings, stored.frame, strict=True):
+            if name in unwanted or (name not in names and (only or column.name in stored.unused)):
+                continue
+            if name in text:
+                column = stored.as_text(column)
+            elif labels and name in labels:
+                column = stored.as_labels(column, labels[name])
             else:
-                frame, separator = _read_cells(file.read(), path)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            cause = str(error).splitlines()[0]
-            advice = f" {_HEADER_ADVICE}" if "more fields" in cause else ""
-            raise ValueError(f"Cannot read {path}: {cause.rstrip('.')}.{advice}") from None
-    frame.columns = respelled(frame.columns, [*names, *unwanted])
-    require_columns([*names, *unwanted], frame.columns)
-    kept = [
-        column
-        for column in frame
-        if column.name not in unwanted and (not only or column.name in names)
-    ]
-    if separator is not None:
-        marks = decimal_marks(frame.get_columns(), separator)
-        kept = [
-            parse_labels(column, labels[column.name])
-            if labels and column.name in labels
-            else parse_column(column, separator != ",", marks)
-            for column in kept
-        ]
-    return pl.DataFrame(kept)
+                column = stored.typed(column, is_fitted=labels is not None)
+            columns.append(column.alias(name))
+    return pl.DataFrame(columns)
 
 
-def _read_parquet(file: BinaryIO) -> pl.DataFrame:
-    """Without the unnamed row labels that pandas stores after a sort or a filter."""
-    return pl.read_parquet(file).select(pl.exclude(r"^__index_level_\d+__$"))
+@contextmanager
+def _naming(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except (*_FAULTS, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        cause = str(error).partition("\n")[0]
+        end = "" if cause.endswith((".", "?")) else "."
+        raise ValueError(f"Cannot read {path}: {cause}{end}") from None
 
 
-def _read_cells(content: bytes, path: FilePath) -> tuple[pl.DataFrame, str]:
-    """Every cell as text, and the separator."""
-    content = content.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
-    top = content[:_HEADER_BYTES].decode(errors="replace")
-    line_end = "\n" if "\n" in top else "\r"
-    separator = _separator(top.partition(line_end)[0])
-    cells = pl.read_csv(
-        content, separator=separator, eol_char=line_end, has_header=False, infer_schema=False
-    )
-    if cells.width > 1:
-        filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-        cells, positions = cells.filter(filled), filled.arg_true()
-        if len(positions) and (n_gaps := positions[-1] - positions[0] + 1 - len(positions)):
-            logging.getLogger("groves").warning("Skipped %d empty rows within %s.", n_gaps, path)
-    if cells.is_empty():
-        raise ValueError(f"Cannot read {path}: it is empty.")
-    names = [(name or "").strip() for name in cells.row(0)]
-    # pandas and R write row labels under no name, and spreadsheets add empty columns.
-    unnamed = [
-        column for name, column in zip(names[1:], cells.get_columns()[1:], strict=True) if not name
-    ]
-    if any(column.null_count() < len(column) for column in unnamed):
-        raise ValueError(f"Cannot read {path}: a column has no name. {_HEADER_ADVICE}")
-    if repeated := repeats(filter(None, names)):
-        raise ValueError(f"Cannot read {path}: more than one column is named {listing(repeated)}.")
-    columns = [column[1:].alias(name) for name, column in zip(names, cells, strict=True) if name]
-    return pl.DataFrame(columns), separator
+def _load(
+    file: BinaryIO, path: Path, sheet: str | None, attributes: FilePath | None, keep_empty: bool
+) -> Stored:
+    suffix = path.suffix.lower()
+    if sheet is not None and suffix not in _EXCEL_SUFFIXES:
+        raise ValueError(f"Only a workbook has sheets, so {sheet!r} cannot be chosen.")
+    if attributes is not None:
+        return read_tree_extra(file.read(), Path(attributes).expanduser())
+    if suffix in PARQUET_SUFFIXES:
+        return _without_index(pl.read_parquet(file))
+    if suffix in _ARROW_SUFFIXES:
+        content = file.read()
+        reader = pl.read_ipc if content.startswith(b"ARROW1") else pl.read_ipc_stream
+        return _without_index(reader(content))
+    if suffix in _EXCEL_SUFFIXES:
+        return read_excel(file, path, sheet, keep_empty)
+    if suffix == ".attr":
+        raise ValueError("It is TreeExtra's attribute file. Name the data file that it describes.")
+    content = gzip.decompress(file.read()) if suffix == ".gz" else file.read()
+    # TreeExtra's data files are often named .dta too.
+    if suffix == ".dta" and is_stata(content):
+        return read_stata(content, path)
+    if suffix not in (".csv", ".tsv") and (beside := path.with_suffix(".attr")).is_file():
+        return read_tree_extra(content, beside)
+    return read_delimited(content, path, keep_empty)
 
 
-def _separator(header: str) -> str:
-    """The commonest outside quotes. A comma wins a tie."""
-    bare = re.sub(r'"[^"]*"', "", header)
-    # A comma before a space is more likely part of a name, as in "Price, net".
-    counts = {",": len(re.findall(",(?! )", bare))} | {mark: bare.count(mark) for mark in "\t;|"}
-    return max(counts, key=counts.__getitem__)
+def _without_index(frame: pl.DataFrame) -> Stored:
+    """pandas stores unnamed row labels after a sort or a filter."""
+    return Stored(frame.select(pl.exclude(r"^__index_level_\d+__$")))
+
+
+def is_binary(path: FilePath) -> bool:
+    """Whether the suffix promises something other than text."""
+    binary = (*PARQUET_SUFFIXES, *_ARROW_SUFFIXES, *_EXCEL_SUFFIXES, ".dta", ".gz")
+    return Path(path).suffix.lower() in binary
 
 
 def respelled(headers: list[str], names: Collection[str]) -> list[str]:
