@@ -13,6 +13,12 @@ from groves.data.columns import repeats
 from groves.data.files import read_file
 
 
+def read_input(options: Namespace, names: list[str], **choices: Any) -> pl.DataFrame:
+    return read_file(
+        options.file, names, sheet=options.sheet, attributes=options.attributes, **choices
+    )
+
+
 def read_table(options: Namespace, roles: list[str]) -> tuple[pl.DataFrame, list[str]]:
     """The file's columns that are in use, and the names of those besides `roles`."""
     if clashes := [name for name in roles if name in [*options.drop, *(options.columns or [])]]:
@@ -20,7 +26,9 @@ def read_table(options: Namespace, roles: list[str]) -> tuple[pl.DataFrame, list
     names = [*roles, *(options.columns or [])]
     if repeated := repeats(options.columns or []):
         raise ValueError(f"Column {repeated[0]!r} is listed twice.")
-    frame = read_file(options.file, names, only=bool(options.columns), unwanted=options.drop)
+    frame = read_input(
+        options, names, only=bool(options.columns), unwanted=options.drop, text=options.text
+    )
     return frame, options.columns or [name for name in frame.columns if name not in roles]
 
 

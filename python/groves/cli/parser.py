@@ -6,8 +6,6 @@ from typing import Any
 import groves
 from groves._core import __version__
 
-_FILE = "a CSV or Parquet file"
-
 
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="groves", description=groves.__doc__)
@@ -38,7 +36,7 @@ def build_parser() -> ArgumentParser:
 
 def _fit(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", help=_FILE)
+    _file(parser)
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add(
         "--task",
@@ -74,15 +72,15 @@ def _fit(parser: ArgumentParser) -> None:
 def _predict(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", help="a model saved by `groves fit`")
-    add("file", help=_FILE)
-    add("--out", metavar="FILE", help=f"{_FILE} to write; by default CSV is printed")
+    _file(parser)
+    add("--out", metavar="FILE", help="a CSV or Parquet file to write; by default CSV is printed")
     add("--std", action="store_true", help="add the standard deviation between bags")
     _shared(parser, trains=False)
 
 
 def _effect(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", help=_FILE)
+    _file(parser)
     add("--outcome", required=True, metavar="COLUMN", help="the numbers that may be affected")
     add("--treatment", required=True, metavar="COLUMN", help="a dose, or two arms")
     _columns(parser, "--covariates", "the columns to adjust for")
@@ -98,11 +96,19 @@ def _effect(parser: ArgumentParser) -> None:
     _shared(parser)
 
 
+def _file(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", help="a CSV, TSV, Parquet, Arrow, Excel, Stata or TreeExtra file")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
+    add("--attributes", metavar="FILE", help="TreeExtra's attribute file (default: NAME.attr)")
+
+
 def _columns(parser: ArgumentParser, option: str, meaning: str) -> None:
     common: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
     group = parser.add_mutually_exclusive_group()
     group.add_argument(option, dest="columns", help=f"{meaning} (default: all others)", **common)
     group.add_argument("--drop", default=[], help="columns to leave out", **common)
+    parser.add_argument("--text", default=[], help="columns to read as categories", **common)
 
 
 def _shared(parser: ArgumentParser, trains: bool = True) -> None:

@@ -8,21 +8,23 @@ from typing import Any
 import polars as pl
 
 from groves.atomic import replace_file
-from groves.cli.common import check_output, show
-from groves.data.files import PARQUET_SUFFIXES, read_file
+from groves.cli.common import check_output, read_input, show
+from groves.data.files import PARQUET_SUFFIXES, is_binary
 from groves.estimator import load
 from groves.trees.regressor import AdditiveGrovesRegressor
 
 
 def run(options: Namespace) -> None:
     check_output(options.out, options.model, options.file)
+    is_parquet = Path(options.out or "").suffix.lower() in PARQUET_SUFFIXES
+    if options.out and is_binary(options.out) and not is_parquet:
+        raise ValueError(f"--out writes CSV or Parquet, so it cannot be named {options.out}.")
     model = load(options.model).set_params(n_jobs=options.jobs)
     # A model fitted on an array has no names, and takes the file's columns in order.
     names = list(getattr(model, "feature_names_in_", []))
-    frame = read_file(options.file, names, only=bool(names), labels=model.categories_)
+    frame = read_input(options, names, only=bool(names), labels=model.categories_)
     result = _predictions(model, frame, options.std)
     if options.out:
-        is_parquet = Path(options.out).suffix.lower() in PARQUET_SUFFIXES
         with replace_file(options.out) as file:
             (result.write_parquet if is_parquet else result.write_csv)(file)
         summary = f"Wrote {result.height:,} predictions to {options.out}"
