@@ -72,6 +72,13 @@ def test_repeated_rows_count_as_a_group():
     assert_frame_equal(detect(data.drop("record")).table, detect(data, groups="record").table)
 
 
+def test_a_weak_product_is_found_among_many_features():
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(20, 1000))
+    result = detect(frame(x, x[2] + 0.4 * x[0] * x[1] + generator.normal(size=1000)), max_sets=3)
+    assert result.significant == [("x1", "x2")]
+
+
 def test_additivity_is_meant_on_the_scale_of_the_loss():
     generator = np.random.default_rng(0)
     x = generator.uniform(0, 2, (2, 1000))

@@ -17,13 +17,15 @@ from scipy import sparse
 
 from groves.data.vectors import Floats
 from groves.discovery.blas import one_thread
+from groves.discovery.crossfit import FeatureSet
 from groves.discovery.hessian import Hessian
 from groves.discovery.splines import Basis, make_basis, make_steps, make_surface
 from groves.discovery.subject import RowNumbers, Subject
 from groves.trees.engine import Rows
 
 _SIZE_RANGE, _TOTAL_SIZE = (8, 32), 800
-_SURFACE_SIZE = 8
+# Knots on each side of a surface: about the fourth root of the rows, within this range.
+_SURFACE_RANGE = (5, 7)
 _SMOOTHING_ROUNDS, _SMOOTHING_RANGE = 8, (1e-4, 1e7)
 # With this many columns for each row, the estimate of the noise can spiral to 0 and take the
 # smoothing with it, so that has a higher floor.
@@ -43,8 +45,8 @@ class Additive:
 
     rows: Rows
     bases: Sequence[Basis]
-    # The feature of each basis, or −1 for a pair. A number with a jagged effect has two.
-    owners: Sequence[int]
+    # The feature or the pair of each basis. A number with a jagged effect has two.
+    owners: Sequence[int | FeatureSet]
     smoothing: Floats
     # Fitted to all rows: the intercept, and then a block for each basis.
     coefficients: Sequence[Floats]
@@ -69,26 +71,38 @@ class Additive:
         return cls._of(rows, [*bases, *steps.values()], [*features, *steps]) if steps else smooth
 
     @classmethod
-    def _of(cls, rows: Rows, bases: Sequence[Basis], owners: Sequence[int]) -> "Additive":
+    def _of(
+        cls, rows: Rows, bases: Sequence[Basis], owners: Sequence[int | FeatureSet]
+    ) -> "Additive":
         system = _System(rows, bases)
         with one_thread():
             smoothing, coefficients = system.choose_smoothing()
         return cls(rows, bases, owners, smoothing, np.split(coefficients, system.edges[:-1]))
 
-    def select(self, features: Sequence[int]) -> "Additive":
+    def select(self, features: Sequence[int | FeatureSet]) -> "Additive":
         kept = [position for position, owner in enumerate(self.owners) if owner in features]
         blocks = [self.coefficients[0], *(self.coefficients[1 + one] for one in kept)]
         bases, owners = [self.bases[one] for one in kept], [self.owners[one] for one in kept]
         return Additive(self.rows, bases, owners, self.smoothing[kept], blocks)
 
-    def with_surfaces(self, subject: Subject, pairs: Sequence[tuple[int, ...]]) -> "Additive":
-        """With a smooth interaction for each of these pairs of the subject's features."""
+    @property
+    def pairs(self) -> list[FeatureSet]:
+        return [owner for owner in self.owners if isinstance(owner, tuple)]
+
+    def with_pairs(self, subject: Subject, pairs: Sequence[FeatureSet]) -> "Additive":
+        """With a smooth surface for each of these pairs of the subject's features."""
+        size = int(np.clip(subject.n_rows**0.25 - 1, *_SURFACE_RANGE))
         sides = {
-            one: make_basis(subject.encoded(one), subject.is_categorical(one), _SURFACE_SIZE)
+            one: make_basis(subject.encoded(one), subject.is_categorical(one), size)
             for one in {one for pair in pairs for one in pair}
         }
         surfaces = [make_surface(sides[first], sides[second]) for first, second in pairs]
-        return self._of(self.rows, [*self.bases, *surfaces], [*self.owners, *[-1] * len(pairs)])
+        return self._of(self.rows, [*self.bases, *surfaces], [*self.owners, *pairs])
+
+    def without(self, pair: FeatureSet) -> "Additive":
+        """Smoothness is chosen anew, so that the rest are free to take over from that surface."""
+        rest = self.select([owner for owner in self.owners if owner != pair])
+        return self._of(self.rows, rest.bases, rest.owners)
 
     def residuals(self) -> Floats:
         objective = self.rows.objective

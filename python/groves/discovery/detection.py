@@ -11,8 +11,10 @@ from groves.discovery.crossfit import CrossFit, FeatureSet, Rival
 from groves.discovery.paired import PairedTest
 from groves.discovery.published import PublishedTest
 from groves.discovery.subject import Subject, branch
+from groves.discovery.surfaces import with_surfaces
 from groves.discovery.tuning import choose_recipe, enough_folds
-from groves.trees.engine import Recipe
+from groves.discovery.twins import find_twins, spare_twins
+from groves.trees.engine import Recipe, Rows
 from groves.trees.settings import MAX_TREES
 from groves.trees.training import Run
 
@@ -52,18 +54,39 @@ def read_sets(sets: Any, subject: Subject, argument: str) -> list[FeatureSet]:
     return sorted({tuple(subject.positions(list(members), argument)) for members in sets})
 
 
+@dataclass(frozen=True)
+class Setup:
+    test: PairedTest | PublishedTest
+    recipe: Recipe
+    # The features that trees split on, and the stand-in of each near copy that they do not.
+    subject: Subject
+    stand_ins: dict[str, str]
+
+
 def prepare(
-    subject: Subject, splittable: Subject, options: Options, run: Run
-) -> tuple[PairedTest | PublishedTest, Recipe]:
-    """Trees split on some of the features. In the paired test, all of them act additively."""
-    rows, sizes = splittable.rows, (options.n_trees, options.leaf_fraction)
-    tuning, testing = branch(run, 0), branch(run, 1)
-    folds = subject.deal(branch(run, 2).seed)
+    subject: Subject, splittable: Subject, options: Options, run: Run, wanted: Collection[str]
+) -> Setup:
+    """Trees split on some of the features. In the paired test, all of them act additively.
+
+    The `wanted` ones are never given up for a near copy.
+    """
+    sizes = (options.n_trees, options.leaf_fraction)
+    tuning, testing, dealt = branch(run, 0), branch(run, 1), subject.deal(branch(run, 2).seed)
     if options.test == "published":
-        recipe = choose_recipe(rows, tuning, "layered", *sizes)
-        return PublishedTest(rows, folds[0], recipe, testing), recipe
-    additive = Additive.fit(subject)
-    recipe = choose_recipe(replace(rows, offsets=additive.fitted()), tuning, "auto", *sizes)
-    folds = enough_folds(folds, recipe)
-    full = Rival(rows.table, additive.offsets(folds))
-    return PairedTest(CrossFit(rows, folds, recipe, testing), full, splittable, additive), recipe
+        recipe = choose_recipe(splittable.rows, tuning, "layered", *sizes)
+        test = PublishedTest(splittable.rows, dealt[0], recipe, testing)
+        return Setup(test, recipe, splittable, {})
+
+    def paired_test(rows: Rows, start: Additive) -> PairedTest:
+        recipe = choose_recipe(replace(rows, offsets=start.fitted()), tuning, "auto", *sizes)
+        folds = enough_folds(dealt, recipe)
+        full = Rival(rows.table, start.offsets(folds))
+        return PairedTest(CrossFit(rows, folds, recipe, testing), full, start)
+
+    additive, stand_ins = Additive.fit(subject), {}
+    if twins := find_twins(splittable, testing.seed):
+        stand_ins = spare_twins(splittable, paired_test(splittable.rows, additive), twins, wanted)
+        left = [name for name in splittable.names if name not in stand_ins]
+        splittable = splittable.select(splittable.positions(left, "features"))
+    paired = paired_test(splittable.rows, with_surfaces(additive, splittable, testing.seed))
+    return Setup(paired, paired.crossfit.recipe, splittable, stand_ins)

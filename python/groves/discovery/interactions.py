@@ -14,10 +14,8 @@ from groves.discovery.crossfit import FeatureSet
 from groves.discovery.detection import MAX_FEATURES, Options, prepare, read_sets
 from groves.discovery.display import Readable, Summary
 from groves.discovery.hierarchy import Finding, Hierarchy
-from groves.discovery.paired import PairedTest
 from groves.discovery.scales import ERROR_NAMES, scale_of, strength_of
 from groves.discovery.subject import Subject, branch, start_run
-from groves.discovery.twins import without_twins
 from groves.progress import Progress
 from groves.trees.training import Run
 
@@ -171,15 +169,11 @@ def detect(
     copies = dict(copies or {})
     if len(features) < 2 or named == []:
         return Interactions(**common, table=_table(subject, []), copies=copies)
-    splittable = subject.select(features)
-    test, recipe = prepare(subject, splittable, options, run)
-    if isinstance(test, PairedTest):
-        test, stand_ins = without_twins(
-            test, {subject.names[at] for one in named or () for at in one}
-        )
-        copies = {one: stand_ins.get(other, other) for one, other in copies.items()} | stand_ins
-        splittable = test.subject
-    hierarchy = Hierarchy(test, splittable.rows, options.level, branch(run, 3))
+    wanted = {subject.names[feature] for members in named or () for feature in members}
+    setup = prepare(subject, subject.select(features), options, run, wanted)
+    splittable, recipe, stand_ins = setup.subject, setup.recipe, setup.stand_ins
+    copies = {one: stand_ins.get(other, other) for one, other in copies.items()} | stand_ins
+    hierarchy = Hierarchy(setup.test, splittable.rows, options.level, branch(run, 3))
     if named is None:
         hierarchy.climb(options.max_order, options.max_sets, n_offered)
     else:

@@ -17,6 +17,8 @@ _N_BASELINES, _N_BAGS = 10, 100
 
 
 class PublishedTest:
+    suspects: Sequence[FeatureSet] = ()
+
     def __init__(self, rows: Rows, held_out: RowNumbers, recipe: Recipe, run: Run) -> None:
         self.rows, self.held_out, self.recipe = rows, held_out, recipe
         self.run, self.scored = replace(run, progress=False), rows.take(held_out)

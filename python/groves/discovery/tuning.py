@@ -21,9 +21,9 @@ _N_TREES, _PUBLISHED_N_TREES = 32, 8
 _MIN_LAYERS = 2
 # What the additive start leaves may be nearly all noise, or nearly none.
 _SHRINKAGES = (0.5, 8.0, 128.0)
-# On a long table trees stop at this many layers. The last two are slow, and are chosen only for
+# Larger trees are slow, and the start leaves them little to fit. The largest are chosen only for
 # data so clean that fewer scored rows do.
-_FINE_LAYERS, _LONG_ROWS, _SCORED_ROWS = 6, 10_000, 50_000
+_MAX_LAYERS, _SCORED_ROWS, _CLEAN_ROWS = 4, 50_000, 10_000
 _EFFORT = replace(EFFORTS["fast"], max_pilots=6)
 
 
@@ -53,12 +53,12 @@ def choose_recipe(
     if leaf_fraction is not None:
         return recipe
     n_layers = max(len(recipe.leaf_fractions), _MIN_LAYERS)
-    if n_rows > _LONG_ROWS and training == "auto":
-        n_layers = min(n_layers, _FINE_LAYERS)
+    if training == "auto":
+        n_layers = min(n_layers, _MAX_LAYERS)
     return replace(recipe, leaf_fractions=leaf_fraction_ladder(n_rows, None)[:n_layers])
 
 
 def enough_folds(folds: list[RowNumbers], recipe: Recipe) -> list[RowNumbers]:
     """All folds, or on a long table as few as have enough rows to score."""
-    wanted = _LONG_ROWS if len(recipe.leaf_fractions) >= _FINE_LAYERS - 1 else _SCORED_ROWS
+    wanted = _CLEAN_ROWS if len(recipe.leaf_fractions) >= _MAX_LAYERS else _SCORED_ROWS
     return folds[: 1 + int(np.searchsorted(np.cumsum(list(map(len, folds))), wanted))]

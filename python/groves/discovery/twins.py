@@ -13,18 +13,22 @@ from groves.discovery.correlations import correlated_pairs
 from groves.discovery.crossfit import Rival
 from groves.discovery.dropping import KEEP_Z, trial
 from groves.discovery.paired import PairedTest
+from groves.discovery.subject import Subject
 from groves.trees.importance import importances
 
 _TWIN_CORRELATION = 0.99
 
 
-def without_twins(test: PairedTest, wanted: Collection[str]) -> tuple[PairedTest, dict[str, str]]:
-    """The test on fewer features, and which one stands for each that is gone. The `wanted` stay."""
-    crossfit, full, subject, names = test.crossfit, test.full, test.subject, test.subject.names
-    pairs = correlated_pairs(subject, range(len(names)), _TWIN_CORRELATION, crossfit.run.seed)
-    if not pairs.height:
-        return test, {}
-    twins = {frozenset(pair) for pair in zip(pairs["feature"], pairs["other"], strict=True)}
+def find_twins(subject: Subject, seed: int) -> set[frozenset[str]]:
+    pairs = correlated_pairs(subject, range(len(subject.names)), _TWIN_CORRELATION, seed)
+    return {frozenset(pair) for pair in zip(pairs["feature"], pairs["other"], strict=True)}
+
+
+def spare_twins(
+    subject: Subject, test: PairedTest, twins: set[frozenset[str]], wanted: Collection[str]
+) -> dict[str, str]:
+    """The features that the trees can do without, and which one stands for each."""
+    crossfit, full, names = test.crossfit, test.full, subject.names
     n_threads = crossfit.run.n_threads
     problem = replace(subject.rows, offsets=full.offsets[0]).problem((), n_threads)
     shares = importances(problem, test.unrestricted_groves(), n_threads)
@@ -37,5 +41,4 @@ def without_twins(test: PairedTest, wanted: Collection[str]) -> tuple[PairedTest
         rival = Rival(subject.rows.table.select(sorted(map(names.index, rest))), full.offsets)
         if trial(crossfit, full, rival).z < KEEP_Z:
             left, full, stand_ins[name] = rest, rival, others[-1]
-    kept = subject.select(sorted(map(names.index, left)))
-    return replace(test, full=full, subject=kept), stand_ins
+    return stand_ins
