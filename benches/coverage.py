@@ -9,8 +9,8 @@ from benches.common import header, rmse, row
 from benches.studies import EFFECT, OTHER_STUDIES, STUDIES, peer_effect
 from groves import double_ml
 
-# The peers are so slow that they get only these shares of the replications.
-_SHARES = {"LightGBM": 0.5, "forests": 0.1}
+# Forests are so slow that they get only this share of the replications.
+_SHARES = {"LightGBM": 1.0, "forests": 0.1}
 
 
 def run(options: Namespace) -> None:
