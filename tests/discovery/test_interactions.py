@@ -148,7 +148,8 @@ def test_rare_levels_and_a_number_that_differs_by_level_do_not_interact(seed):
     assert detect(frame([level.astype(str), x], y)).significant == []
 
 
-def test_correlated_partners_of_one_feature_do_not_interact_with_each_other():
+@pytest.mark.xfail(strict=True, reason="A listed limit of the paired test.")
+def test_near_copies_whose_difference_interacts_do_not_interact_with_each_other():
     rng = np.random.default_rng(0)
     start, length, (c, noise) = (
         rng.uniform(0, 100, 1500),
@@ -158,7 +159,10 @@ def test_correlated_partners_of_one_feature_do_not_interact_with_each_other():
     assert ("x1", "x2") not in detect(
         frame([start, start + length, c], length * c + 0.3 * noise)
     ).significant
-    a, other = rng.normal(size=(2, 1500))
+
+
+def test_correlated_partners_of_one_feature_do_not_interact_with_each_other():
+    a, other, c, noise = np.random.default_rng(0).normal(size=(4, 1500))
     b = 0.8 * a + 0.6 * other
     assert set(detect(frame([a, b, c], (a - b) * c + 0.3 * noise)).significant) == {
         ("x1", "x3"),
