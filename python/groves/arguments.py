@@ -47,6 +47,13 @@ def number(name: str, value: object, low: float, high: float) -> float:
     return float(value)
 
 
+def level(value: object) -> float:
+    """Of a test or an interval."""
+    if not 0 < (checked := number("level", value, 0, 1)) < 1:
+        raise ValueError(f"level must lie strictly between 0 and 1; got {value!r}.")
+    return checked
+
+
 def numbers(name: str, values: Collection[object], low: float, high: float) -> NDArray[np.float64]:
     """Items are looked at one by one only if they are not all plain numbers in range."""
     is_array = isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iuf"

@@ -65,7 +65,7 @@ class CausalEffect:
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """With an instrument it need not be symmetric, and a very weak one leaves it unbounded."""
-        level = inference.read_level(level)
+        level = arguments.level(level)
         if self._first_stage is not None:
             return self._first_stage.interval(self._inference, level)
         margin = inference.critical_value(1 - level, self.degrees_of_freedom) * self.std_error

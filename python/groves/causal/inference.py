@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse, special
 
-from groves import arguments
 from groves.data.study import Codes
 from groves.data.vectors import Floats, effective_size
 
@@ -79,12 +78,6 @@ def pool(splits: Sequence[Inference]) -> Inference:
     std_error = math.sqrt(np.median(errors**2 + (estimates - estimate) ** 2))
     freedoms = [one.degrees_of_freedom for one in splits if one.degrees_of_freedom is not None]
     return Inference(estimate, std_error, float(np.median(freedoms)) if freedoms else None)
-
-
-def read_level(level: object) -> float:
-    if not 0 < (value := arguments.number("level", level, 0, 1)) < 1:
-        raise ValueError(f"level must lie strictly between 0 and 1; got {level!r}.")
-    return value
 
 
 def critical_value(tails: float, freedom: float | None) -> float:

@@ -19,7 +19,6 @@ from groves.causal.dml.plan import Plan
 from groves.causal.dml.profiles import Profile
 from groves.causal.dml.row_effects import fit_row_effects, row_scores
 from groves.causal.effect import CausalEffect
-from groves.causal.inference import read_level
 from groves.data.columns import Columns, require_columns
 from groves.data.roles import one_or_more
 from groves.data.strata import stratify
@@ -129,7 +128,7 @@ def effect_modifiers(
 
     The other arguments, and the assumptions, are those of `double_ml`.
     """
-    level = read_level(level)
+    level = arguments.level(level)
     plan = Plan.read(
         n_folds,
         effort,

@@ -63,6 +63,7 @@ def solve_net(
     factors: Floats | None = None,
     folds: Sequence[Fold] = (),
     n_threads: int = 1,
+    relax: bool = False,
 ) -> list[Solutions]:
     """The path on all rows, and then each fold's."""
     options = Options(
@@ -70,13 +71,13 @@ def solve_net(
         alphas=tuple(alphas),
         fit_intercept=True,
         standardize=True,
-        relax=False,
+        relax=relax,
         tol=tol,
     )
     return problem.solve(options, factors, folds, n_threads)[1][0]
 
 
-def _threshold(n_columns: int, weights: Floats) -> float:
+def noise_threshold(n_columns: int, weights: Floats) -> float:
     """The correlation that none of so many columns of pure noise is likely to reach."""
     return math.sqrt(2 * math.log(n_columns + 1) / effective_size(weights))
 
@@ -111,7 +112,7 @@ def outcome_columns(
     """
     n_rows, weights = len(outcomes), weights / weights.sum()
     chosen, earlier_noise, negligible = forced, math.inf, _NEGLIGIBLE * np.abs(outcomes).max()
-    threshold = _threshold(len(columns.spreads), weights)
+    threshold = noise_threshold(len(columns.spreads), weights)
     for _ in range(_MAX_ROUNDS):
         basis = Basis.fit(columns.take(chosen), weights)
         residuals = basis.residuals(outcomes)
@@ -131,7 +132,9 @@ def outcome_columns(
 def treatment_columns(matrix: Floats, is_treated: Floats, weights: Floats) -> Positions:
     problem = linear_problem(matrix, is_treated, weights, True)
     share = problem.weights @ is_treated
-    return _lasso(problem, _threshold(matrix.shape[1], weights) * math.sqrt(share * (1 - share)))
+    return _lasso(
+        problem, noise_threshold(matrix.shape[1], weights) * math.sqrt(share * (1 - share))
+    )
 
 
 def merge(first: Positions, second: Positions) -> Positions:

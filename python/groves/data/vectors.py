@@ -96,6 +96,10 @@ def read_weights(data: Any, n_rows: int, label: str = "sample_weight") -> Floats
     return weights
 
 
+def is_zero_or_one(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
 def effective_size(weights: Floats) -> float:
     """The number of equally weighted rows whose mean is as precise."""
     return float(weights.sum() ** 2 / np.sum(weights**2))

@@ -32,8 +32,7 @@ class Options:
 
     def __post_init__(self) -> None:
         arguments.whole_number("max_order", self.max_order, 2, MAX_ORDER)
-        if not 0 < arguments.number("level", self.level, 0, 1) < 1:
-            raise ValueError(f"level must lie strictly between 0 and 1; got {self.level!r}.")
+        arguments.level(self.level)
         arguments.choice("test", self.test, ("paired", "published"))
         arguments.whole_number("max_sets", self.max_sets, 1, math.comb(MAX_FEATURES, 3))
         if self.n_trees is not None:

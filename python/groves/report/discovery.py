@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from groves.report.altair import alt
+from groves.report.style import inline
 
 BLUE, GREY, ORANGE = "#4c78a8", "#b8b8b8", "#e4781b"
 _WIDTH = 400
@@ -19,7 +20,7 @@ def bar_chart(
         | {"kind": highlight if highlight is None or row[highlight] else f"not {highlight}"}
         for row in table.iter_rows(named=True)
     ]
-    base = alt.Chart(alt.InlineData(values=rows)).encode(alt.Y("feature:N", sort=None, title=None))
+    base = inline(rows).encode(alt.Y("feature:N", sort=None, title=None))
     colour: Any = alt.value(BLUE)
     if highlight is not None:
         scale = alt.Scale(domain=[highlight, f"not {highlight}"], range=[BLUE, GREY])
@@ -44,7 +45,7 @@ def trace_chart(trace: pl.DataFrame, axis: str) -> Any:
         }
         for trial, row in enumerate(trace.iter_rows(named=True))
     ]
-    base = alt.Chart(alt.InlineData(values=rows)).encode(
+    base = inline(rows).encode(
         alt.X("trial:Q", title="Trial", axis=alt.Axis(tickMinStep=1, grid=False)),
         alt.Y("error:Q", title=axis, scale=alt.Scale(zero=False)),
     )

@@ -9,6 +9,7 @@ import polars as pl
 
 from groves.report.altair import alt
 from groves.report.discovery import BLUE, GREY
+from groves.report.style import inline
 
 if TYPE_CHECKING:
     from groves.discovery.effects import FeatureEffect
@@ -91,7 +92,7 @@ def _rows(effect: "FeatureEffect") -> tuple[list[dict[str, Any]], list[_Axis]]:
 def _curves(rows: list[dict[str, Any]], axis: _Axis, scale: str, colour: Any) -> Any:
     """Lines with their bands, dashed where there is no data; and points for separate values."""
     y = alt.Y("effect:Q", title=scale, scale=alt.Scale(zero=False))
-    base = alt.Chart(alt.InlineData(values=rows)).encode(axis.channel(alt.X, "x"), color=colour)
+    base = inline(rows).encode(axis.channel(alt.X, "x"), color=colour)
     joined, alone = base.transform_filter("!datum.x_alone"), base.transform_filter("datum.x_alone")
     band = (alt.Y("low:Q"), alt.Y2("high:Q"))
     supported = joined.transform_calculate(effect="datum.has_data ? datum.effect : null")
@@ -110,7 +111,7 @@ def curve_chart(effect: "FeatureEffect") -> Any:
     for row in rows:
         row["height"] = row["density"] / (row["x_end"] - row["x_start"])
     density = (
-        alt.Chart(alt.InlineData(values=rows))
+        inline(rows)
         .mark_rect(color=GREY)
         .encode(
             axis.channel(alt.X, "x_start"),
@@ -128,7 +129,7 @@ def curve_chart(effect: "FeatureEffect") -> Any:
 
 def surface_chart(effect: "FeatureEffect") -> Any:
     rows, (across, up) = _rows(effect)
-    base = alt.Chart(alt.InlineData(values=rows))
+    base = inline(rows)
     corners = (across.channel(alt.X, "x_start"), up.channel(alt.Y, "y_start"))
     cells = base.encode(*corners, alt.X2("x_end:Q"), alt.Y2("y_end:Q"))
     seen = cells.transform_filter("datum.has_data").mark_rect()

@@ -16,7 +16,7 @@ from groves.causal.dml.splits import Fold, gather
 from groves.causal.dml.workshop import KINDS
 from groves.data.study import Study
 from groves.data.treatment import Treatment
-from groves.data.vectors import Floats, Scaling
+from groves.data.vectors import Floats, Scaling, is_zero_or_one
 
 INTERACTIVE_ESTIMANDS = ("ate", "att", "atc", "ato")
 
@@ -81,7 +81,7 @@ class CrossFit:
         given = {"outcome": (study.outcome, cohort.scaling)}
         given |= {"treatment": (study.treatment.values, doses)} if study.instruments else {}
         responses = [self._response(role, *pair, drivers) for role, pair in given.items()]
-        has_events = self.is_ours("outcome") and np.isin(study.outcome, (0, 1)).all()
+        has_events = self.is_ours("outcome") and is_zero_or_one(study.outcome)
         return replace(
             self._score(drivers, responses), event=float(has_events) / cohort.scaling.scale
         )

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from groves.causal.inference import Inference, covariance, critical_value, p_value, read_level
+from groves import arguments
+from groves.causal.inference import Inference, covariance, critical_value, p_value
 from groves.data.vectors import Floats
 from groves.text import aligned, html_table, p_text, quantity
 
@@ -68,7 +69,7 @@ class JointEffects:
 
     def conf_int(self, level: float = 0.95, joint: bool = True) -> list[tuple[float, float]]:
         """With `joint=False`, each interval holds on its own."""
-        tails = 1 - read_level(level)
+        tails = 1 - arguments.level(level)
         if joint and self._known:
             bound, draws = 1 - float(level) ** (1 / len(self._known)), self._least_p_values
             tails = bound if draws is None else np.clip(np.quantile(draws, tails), bound, tails)

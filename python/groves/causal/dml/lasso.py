@@ -10,8 +10,8 @@ from scipy.special import logit
 from groves.causal import selection
 from groves.causal.dml.task import Task
 from groves.data.study import Codes
-from groves.data.vectors import Floats, effective_size
-from groves.linear.engine import Options, Rows
+from groves.data.vectors import Floats
+from groves.linear.engine import Rows
 
 # Penalties, as multiples of the one that keeps all pure noise out.
 _SQUARED_PENALTIES = np.array([2.8, 1.4, 1.0, 0.7, 0.5, 0.35, 0.25])
@@ -116,18 +116,13 @@ def _solve(
         folds.append((None if len(training) + len(held_out) == len(rows) else training, held_out))
     masses = np.array([problem.weights[held_out].sum() for _, held_out in folds])
     penalties = _LOGISTIC_PENALTIES if task.is_logistic else _SQUARED_PENALTIES
-    unit = math.sqrt(2 * math.log(design.shape[1] + 1) / effective_size(weights))
+    unit = selection.noise_threshold(design.shape[1], weights)
     noise = spread = math.sqrt(np.cov(target, aweights=weights, ddof=0)) or 1.0
     for _ in range(_MAX_ROUNDS):
-        options = Options(
-            l1_ratios=(1.0,),
-            alphas=tuple(penalties * unit * noise),
-            fit_intercept=True,
-            standardize=True,
-            relax=not task.is_logistic,
-            tol=_TOLERANCE,
+        alphas, relax = (penalties * unit * noise).tolist(), not task.is_logistic
+        _, *paths = selection.solve_net(
+            problem, alphas, 1.0, _TOLERANCE, factors, folds, n_threads, relax
         )
-        paths = problem.solve(options, factors, folds, n_threads)[1][0][1:]
         losses = masses @ np.nan_to_num([path.held_out_losses for path in paths])
         earlier, noise = noise, spread * math.sqrt(max(losses.min(), 1e-12))
         if task.is_logistic or noise > _SETTLED * earlier:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from groves.causal.dml.splits import Fold
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, is_zero_or_one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Nuisance:
 
     @property
     def is_binary(self) -> bool:
-        return bool(((self.values == 0) | (self.values == 1)).all())
+        return is_zero_or_one(self.values)
 
     def within(self, arm: int) -> "Nuisance":
         """The same column, learnt from one arm alone."""

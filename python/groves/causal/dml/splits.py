@@ -13,7 +13,7 @@ from groves.causal.folds import MIN_ARM, require_enough
 from groves.data.classes import read_groups
 from groves.data.folds import deal_folds
 from groves.data.study import Codes, Study
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, is_zero_or_one
 from groves.linear.engine import Rows
 from groves.linear.folds import read_fold
 
@@ -84,7 +84,7 @@ def _deal(study: Study, n_folds: int, seed: int, levels: Codes | None) -> list[F
     strata = treatments[0].values
     if treatments[0].has_arms:
         flags = [one.values for one in treatments if one.has_arms]
-        flags += [study.outcome] if np.isin(study.outcome, (0, 1)).all() else []
+        flags += [study.outcome] if is_zero_or_one(study.outcome) else []
         strata = 0.5 ** np.arange(len(flags)) @ np.array(flags)
     memberships, ways = [], study.ways
     if levels is not None:
