@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import doubleml
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy.special import expit
@@ -26,6 +27,11 @@ LEARNERS = {
 }
 
 
+def as_pandas(data):
+    """polars' own conversion needs pyarrow, which the tests do without, as users may."""
+    return pd.DataFrame(data.to_dict(as_series=False))
+
+
 @pytest.fixture(scope="module")
 def data():
     rng = np.random.default_rng(0)
@@ -45,7 +51,7 @@ def learners(request):
 
 
 def theirs(model, data, treatment, *learners, outcome="y", instrument=None, **options):
-    table = doubleml.DoubleMLData(data.to_pandas(), outcome, treatment, X, instrument)
+    table = doubleml.DoubleMLData(as_pandas(data), outcome, treatment, X, instrument)
     fit = model(table, *learners, draw_sample_splitting=False, **options)
     return fit.set_sample_splitting(FOLDS).fit()
 
@@ -93,7 +99,7 @@ def test_the_overlap_effect_is_a_partially_linear_one(data, learners):
 
     learner = dict(zip(("outcome", "treatment"), learners, strict=True))
     effect = ours(data, "arm", learner, estimand="ato", clip=0.01)
-    table = doubleml.DoubleMLData(data.to_pandas(), "y", "arm", X)
+    table = doubleml.DoubleMLData(as_pandas(data), "y", "arm", X)
     fit = doubleml.DoubleMLIRM(table, *learners, score=score, draw_sample_splitting=False)
     fit._sensitivity_implemented = False
     assert_equal(effect, fit.set_sample_splitting(FOLDS).fit())
@@ -124,7 +130,7 @@ def test_the_local_effect(data, learners, treatment):
 @pytest.mark.parametrize("model", [doubleml.DoubleMLPLR, doubleml.DoubleMLIRM])
 def test_clusters(data, learners, model):
     data = data.with_columns(site=np.random.default_rng(0).permutation(N_ROWS) ** 2 % 601 % 40)
-    table = doubleml.DoubleMLData(data.to_pandas(), "y", "arm", X, cluster_cols="site")
+    table = doubleml.DoubleMLData(as_pandas(data), "y", "arm", X, cluster_cols="site")
     fit = model(table, *learners, n_folds=4).fit()
     learner = dict(zip(("outcome", "treatment"), learners, strict=True))
     name = "partially_linear" if model is doubleml.DoubleMLPLR else "interactive"
@@ -133,7 +139,7 @@ def test_clusters(data, learners, model):
 
 def test_two_way_folds_give_the_same_estimate(data):
     data = data.with_columns(firm=np.arange(N_ROWS) % 24, year=np.arange(N_ROWS) // 25)
-    table = doubleml.DoubleMLData(data.to_pandas(), "y", "dose", X, cluster_cols=["firm", "year"])
+    table = doubleml.DoubleMLData(as_pandas(data), "y", "dose", X, cluster_cols=["firm", "year"])
     fit = doubleml.DoubleMLPLR(table, Lasso(0.05), Lasso(0.05), n_folds=3).fit()
     effect = ours(data, "dose", Lasso(0.05), clusters=("firm", "year"), folds=fit.smpls[0])
     assert effect.estimate == pytest.approx(fit.coef[0], rel=1e-8)
@@ -159,6 +165,6 @@ def test_bounds_for_an_omitted_confounder(data, estimand):
 def test_group_effects(data, learners):
     learner = dict(zip(("outcome", "treatment"), learners, strict=True))
     table = ours(data, "arm", learner).group_effects(data["x2"] > 0).table
-    groups = data.select(low=pl.col("x2") <= 0, high=pl.col("x2") > 0).to_pandas()
+    groups = as_pandas(data.select(low=pl.col("x2") <= 0, high=pl.col("x2") > 0))
     expected = theirs(doubleml.DoubleMLIRM, data, "arm", *learners).gate(groups).summary
     np.testing.assert_allclose(table["estimate", "std_error"], expected[["coef", "std err"]], 1e-8)
