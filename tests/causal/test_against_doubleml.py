@@ -14,8 +14,9 @@ from sklearn.model_selection import KFold
 
 from groves import double_ml
 
-# It warns of the propensities that it clips, which these tests mean it to do.
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+# It warns of the propensities that it clips, which these tests mean it to do, and pandas warns of
+# the way that it calls `sum`.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:Starting with pandas")
 
 X = ["x0", "x1", "x2"]
 N_ROWS = 600
