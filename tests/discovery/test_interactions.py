@@ -38,7 +38,7 @@ def test_three_pairs_do_not_make_a_triple(has_triple):
     result = detect(frame(x, y + 0.1 * generator.normal(size=400)))
     pairs = {("x1", "x2"), ("x1", "x3"), ("x2", "x3")}
     assert result.table.height == 4
-    assert has_triple or result.table["strength"][3] < 0.002
+    assert has_triple or result.table["strength"][3] < result.table["strength"][2] / 50
     assert set(result.significant) == pairs | ({("x1", "x2", "x3")} if has_triple else set())
 
 
@@ -148,7 +148,6 @@ def test_rare_levels_and_a_number_that_differs_by_level_do_not_interact(seed):
     assert detect(frame([level.astype(str), x], y)).significant == []
 
 
-@pytest.mark.xfail(strict=True, reason="A listed limit of the paired test.")
 def test_near_copies_whose_difference_interacts_do_not_interact_with_each_other():
     rng = np.random.default_rng(0)
     start, length, (c, noise) = (

@@ -55,10 +55,10 @@ def test_the_additive_start_minimises_its_objective_without_the_fold(mixed, role
     subject = read(data, **roles | {"features": ["b", "kind", "place"]})
     rows, objective, fold = subject.rows, subject.rows.objective, subject.deal(0)[0]
     additive = Additive.fit(subject)
-    matrix = np.hstack([np.ones((1200, 1)), *(one.matrix.toarray() for one in additive.bases)])
+    bases = additive.system.bases
+    matrix = np.hstack([np.ones((1200, 1)), *(one.matrix.toarray() for one in bases)])
     blocks = (
-        size * one.penalty.toarray()
-        for size, one in zip(additive.smoothing, additive.bases, strict=True)
+        size * one.penalty.toarray() for size, one in zip(additive.smoothing, bases, strict=True)
     )
     penalty, weights = linalg.block_diag(0, *blocks), subject.weights / subject.weights.mean()
     weights[fold] = 0

@@ -11,7 +11,7 @@ from groves.discovery.crossfit import CrossFit, FeatureSet, Rival
 from groves.discovery.paired import PairedTest
 from groves.discovery.published import PublishedTest
 from groves.discovery.subject import Subject, branch
-from groves.discovery.surfaces import with_surfaces
+from groves.discovery.terms import Start
 from groves.discovery.tuning import choose_recipe, enough_folds
 from groves.discovery.twins import find_twins, spare_twins
 from groves.trees.engine import Recipe, Rows
@@ -76,16 +76,17 @@ def prepare(
         test = PublishedTest(splittable.rows, dealt[0], recipe, testing)
         return Setup(test, recipe, splittable, {})
 
-    def paired_test(rows: Rows, start: Additive) -> PairedTest:
-        recipe = choose_recipe(replace(rows, offsets=start.fitted()), tuning, "auto", *sizes)
+    def paired_test(rows: Rows, start: Start) -> PairedTest:
+        recipe = choose_recipe(replace(rows, offsets=start.model.fitted()), tuning, "auto", *sizes)
         folds = enough_folds(dealt, recipe)
-        full = Rival(rows.table, start.offsets(folds))
+        full = Rival(rows.table, start.model.offsets(folds))
         return PairedTest(CrossFit(rows, folds, recipe, testing), full, start)
 
     additive, stand_ins = Additive.fit(subject), {}
     if twins := find_twins(splittable, testing.seed):
-        stand_ins = spare_twins(splittable, paired_test(splittable.rows, additive), twins, wanted)
+        trial = paired_test(splittable.rows, Start.of(additive, splittable, testing.seed))
+        stand_ins = spare_twins(splittable, trial, twins, wanted)
         left = [name for name in splittable.names if name not in stand_ins]
         splittable = splittable.select(splittable.positions(left, "features"))
-    paired = paired_test(splittable.rows, with_surfaces(additive, splittable, testing.seed))
+    paired = paired_test(splittable.rows, Start.of(additive, splittable, testing.seed).extended())
     return Setup(paired, paired.crossfit.recipe, splittable, stand_ins)

@@ -1,6 +1,7 @@
 """Newton steps of an additive model whose categories may have thousands of levels."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,20 +17,72 @@ _TOLERANCE, _MAX_ITERATIONS = 1e-6, 200
 _RIDGE = 1e-10
 
 
+@dataclass(frozen=True)
+class Design:
+    """The columns of a sparse matrix, and then those of an array."""
+
+    splines: Any
+    products: Floats
+
+    def scores(self, coefficients: Floats) -> Floats:
+        first, second = np.split(coefficients, [self.splines.shape[1]])
+        return np.asarray(self.splines @ first + self.products @ second)
+
+    def sums(self, values: Floats) -> Floats:
+        return np.concatenate([self.splines.T @ values, self.products.T @ values])
+
+
+@dataclass(frozen=True)
 class Hessian:
     """Xᵀ·diag(masses)·X. Of the columns that are not `is_dense`, only the diagonal is stored."""
 
-    def __init__(self, matrix: Any, is_dense: NDArray[np.bool_], masses: Floats) -> None:
-        self.matrix, self.is_dense, self.masses = matrix, is_dense, masses
-        self.dense = np.flatnonzero(is_dense)
-        self.diagonal = matrix.power(2).T @ masses
-        self.gram, used = np.diag(_RIDGE * self.diagonal[self.dense]), np.flatnonzero(masses)
-        columns = matrix if is_dense.all() else matrix[:, self.dense]
+    design: Design
+    is_dense: NDArray[np.bool_]
+    masses: Floats
+    gram: Floats
+    diagonal: Floats
+
+    @classmethod
+    def of(cls, design: Design, is_dense: NDArray[np.bool_], masses: Floats) -> "Hessian":
+        splines, used = design.splines, np.flatnonzero(masses)
+        gram, diagonal = np.zeros((is_dense.sum(),) * 2), np.zeros(len(is_dense))
+        if not is_dense.all():
+            diagonal[: splines.shape[1]] = splines.power(2).T @ masses
+            splines = splines[:, np.flatnonzero(is_dense[: splines.shape[1]])]
         for start in range(0, len(used), _CHUNK_ROWS):
             rows = used[start : start + _CHUNK_ROWS]
-            chunk = columns[rows].toarray()
+            chunk = np.hstack([splines[rows].toarray(), design.products[rows]])
             chunk *= np.sqrt(masses[rows])[:, None]
-            self.gram += chunk.T @ chunk
+            gram += chunk.T @ chunk
+        diagonal[is_dense] = np.diag(gram)
+        return cls(design, is_dense, masses, gram + np.diag(_RIDGE * np.diag(gram)), diagonal)
+
+    @property
+    def dense(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.is_dense)
+
+    def select(self, design: Design, columns: NDArray[np.intp]) -> "Hessian":
+        """For a design that has only these columns."""
+        kept = np.isin(self.dense, columns)
+        gram = self.gram[np.ix_(kept, kept)]
+        return Hessian(design, self.is_dense[columns], self.masses, gram, self.diagonal[columns])
+
+    def without(self, rows: NDArray[np.uint32]) -> "Hessian":
+        """Takes time in proportion to the rows that go, not to those that stay."""
+        masses = np.zeros(len(self.masses))
+        masses[rows] = self.masses[rows]
+        gone = Hessian.of(self.design, self.is_dense, masses)
+        # The ridge of the rows that go stays, and covers the rounding of the difference.
+        gram = self.gram - gone.gram + np.diag(_RIDGE * np.diag(gone.gram))
+        diagonal = np.maximum(self.diagonal - gone.diagonal, 0)
+        return Hessian(self.design, self.is_dense, self.masses - masses, gram, diagonal)
+
+    def unexplained(self, columns: Floats, penalty: Any) -> Floats:
+        """What penalised regression on the dense columns leaves of each of these."""
+        sums = self.design.sums(columns * self.masses[:, None])
+        coefficients = np.zeros_like(sums)
+        coefficients[self.dense] = linalg.cho_solve(self._factor(penalty), sums[self.dense])
+        return columns - self.design.scores(coefficients)
 
     def _factor(self, penalty: Any) -> Any:
         return linalg.cho_factor(self.gram + penalty[self.dense][:, self.dense].toarray())
@@ -50,7 +103,7 @@ class Hessian:
             return result
 
         def multiply(vector: Floats) -> Floats:
-            product = self.matrix.T @ (self.masses * (self.matrix @ vector))
+            product = self.design.sums(self.masses * self.design.scores(vector))
             return np.asarray(product + penalty @ vector + _RIDGE * self.diagonal * vector)
 
         def exactly(vector: Floats) -> Floats:

@@ -70,7 +70,7 @@ class Hierarchy:
             if len(sets) > max_sets:
                 self.n_screened_out += len(sets) - max_sets
                 scores = promise(self.rows, self.test.unrestricted_groves(), sets, self.run)
-                scores[[members in self.test.suspects for members in sets]] = np.inf
+                scores[[self.test.suspects(members) for members in sets]] = np.inf
                 sets = [sets[index] for index in np.argsort(-scores, kind="stable")[:max_sets]]
             share = 2.0**-order / sum(2.0**-other for other in orders)
             n_tests = float(math.comb(n_offered, order))

@@ -7,8 +7,8 @@ from scipy import special
 
 from groves._core import Grove
 from groves.discovery import screening
-from groves.discovery.additive import Additive
 from groves.discovery.crossfit import CrossFit, FeatureSet, Gap, Rival
+from groves.discovery.terms import Start
 from groves.progress import Report
 
 # Bags in each fold, and the z that a set needs there to be given more.
@@ -22,12 +22,11 @@ class PairedTest:
     crossfit: CrossFit
     full: Rival
     # The model behind its offsets.
-    start: Additive
+    start: Start
 
-    @property
-    def suspects(self) -> list[FeatureSet]:
-        """Sets that the unrestricted model holds outside its trees."""
-        return self.start.pairs
+    def suspects(self, members: FeatureSet) -> bool:
+        """Whether the unrestricted model joins the set outside its trees."""
+        return self.start.holds(members)
 
     def unrestricted_groves(self) -> list[Grove]:
         self.crossfit.grow([self.full], screening.N_BAGS)
@@ -50,8 +49,8 @@ class PairedTest:
 
     def _restricted(self, members: FeatureSet) -> Rival:
         offsets = self.full.offsets
-        if members in self.suspects:
-            offsets = self.start.without(members).offsets(self.crossfit.folds)
+        if self.suspects(members):
+            offsets = self.start.without(members).model.offsets(self.crossfit.folds)
         return Rival(self.full.table, offsets, (members,))
 
 

@@ -17,8 +17,6 @@ _N_BASELINES, _N_BAGS = 10, 100
 
 
 class PublishedTest:
-    suspects: Sequence[FeatureSet] = ()
-
     def __init__(self, rows: Rows, held_out: RowNumbers, recipe: Recipe, run: Run) -> None:
         self.rows, self.held_out, self.recipe = rows, held_out, recipe
         self.run, self.scored = replace(run, progress=False), rows.take(held_out)
@@ -28,6 +26,9 @@ class PublishedTest:
                 self._groves = self._grow((), number)
                 self.baselines.append(self._deviance(self._groves))
                 report(number + 1)
+
+    def suspects(self, members: FeatureSet) -> bool:
+        return False
 
     def unrestricted_groves(self) -> list[Grove]:
         return self._groves

@@ -12,9 +12,6 @@ from groves.data.vectors import Floats
 # Beside the penalty on bends, these shares of it go to slopes and to levels, so that a large
 # penalty removes a feature altogether.
 _SLOPE_SHARE, _LEVEL_SHARE = 1e-2, 1e-4
-# And this many times as much goes to a surface's margins, so that it holds neither feature's own
-# effect, and leaving it out loses nothing else.
-_MARGIN_SHARE = 1e4
 # As many steps as trees have bins; or one for each value, if the values are no more than this.
 _N_STEPS, _MAX_VALUES = 255, 2048
 # Steps need this many rows or groups each, and this z against having no effect.
@@ -52,21 +49,6 @@ def make_steps(encoded: NDArray[Any], pulls: Floats, n_units: int) -> Basis | No
     statistic = np.sum(np.bincount(codes, pulls)[used] ** 2 / squares[used])
     is_clear = statistic > used.sum() + _STEP_Z * np.sqrt(2 * used.sum())
     return _indicators(codes, 0) if is_clear else None
-
-
-def make_surface(first: Basis, second: Basis) -> Basis:
-    """The products of two features' columns, without rare levels. It is smooth both ways."""
-    widths = (first.n_dense, second.n_dense)
-    (across, bend_across), (up, bend_up) = (
-        (one.matrix[:, : one.n_dense], one.penalty[: one.n_dense, : one.n_dense])
-        for one in (first, second)
-    )
-    columns = np.indices(widths).reshape(2, -1)
-    matrix = sparse.csr_array(across[:, columns[0]].multiply(up[:, columns[1]]))
-    means = [side.mean(axis=0) for side in (up, across)]
-    margins = sparse.kronsum(*(sparse.csr_array(np.outer(mean, mean)) for mean in means))
-    penalty = sparse.csr_array(sparse.kronsum(bend_up, bend_across) + _MARGIN_SHARE * margins)
-    return Basis(matrix, penalty, matrix.shape[1])
 
 
 def _indicators(codes: NDArray[Any], size: int) -> Basis:

@@ -1,0 +1,132 @@
+"""The functions of single features that the start's products are made of."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from numpy.typing import NDArray
+
+from groves.data.vectors import Floats
+from groves.discovery.additive import with_lone_levels
+from groves.discovery.correlations import correlated_pairs
+from groves.discovery.crossfit import FeatureSet
+from groves.discovery.subject import Subject
+
+# Polynomials have this many degrees in all, and for each feature within the range.
+_TOTAL_DEGREE, _DEGREE_RANGE = 300, (3, 10)
+_N_LEVELS = 16
+# A number this well correlated with its rank needs no spreading out, which the knots do.
+_EVEN, _N_KNOTS = 0.99, 17
+# Values are clipped half the distance between these quantiles beyond them.
+_BULK = (0.01, 0.99)
+_ALIKE, _MAX_DIFFERENCES = 0.9, 20
+
+
+@dataclass(frozen=True)
+class Factors:
+    """Each has a mean of 0 and a variance of 1."""
+
+    # By factor and row.
+    values: NDArray[np.float32]
+    # Its feature, or the two whose difference it is.
+    features: Sequence[FeatureSet]
+    # How plausible it is beforehand: these sum to about 1 for each feature.
+    shares: Floats
+
+    @classmethod
+    def of(cls, subject: Subject, seed: int) -> "Factors":
+        n_features = len(subject.names)
+        degree = int(np.clip(_TOTAL_DEGREE // n_features, *_DEGREE_RANGE))
+        values, features, shares = [], [], []
+        offered = [
+            ((one,), _levels(codes) if subject.is_categorical(one) else _curves(codes, degree))
+            for one in range(n_features)
+            for codes in [with_lone_levels(subject, one)]
+        ]
+        offered += [(pair, _differences(subject, pair)) for pair in _alike(subject, seed)]
+        for members, columns in offered:
+            own = []
+            for column, odds in columns:
+                if np.ptp(column) > 0:
+                    values.append(_standardised(column).astype(np.float32))
+                    own.append(odds)
+            features += [members] * len(own)
+            shares += [odds / sum(own) for odds in own]
+        return cls(np.reshape(values, (-1, subject.n_rows)), features, np.array(shares))
+
+
+def _standardised(values: Floats) -> Floats:
+    # Scaling first keeps the squares finite.
+    values = values / (np.abs(values).max() or 1)
+    return np.asarray((values - values.mean()) / (values.std() or 1))
+
+
+def _levels(codes: Floats) -> Iterator[tuple[Floats, float]]:
+    levels, counts = np.unique_counts(codes)
+    commonest = np.argsort(-counts, kind="stable")[: _N_LEVELS if len(levels) > 2 else 1]
+    return (((codes == levels[one]).astype(np.float64), float(counts[one])) for one in commonest)
+
+
+def _curves(encoded: Floats, degree: int) -> Iterator[tuple[Floats, float]]:
+    """Orthogonal polynomials, of the rank where the values are uneven. They are 0 where missing."""
+    present = ~np.isnan(encoded)
+    yield present.astype(np.float64), 0.5
+    if not np.isfinite(encoded).any():
+        return
+
+    def spread(values: Floats) -> Floats:
+        column = np.zeros(len(encoded))
+        column[present] = values - values.mean()
+        return column
+
+    values = _standardised(_clipped(encoded[present].astype(np.float64)))
+    distinct, counts = np.unique_counts(values)
+    if len(distinct) < 2:
+        return
+    knots = np.unique(np.quantile(values, np.linspace(0, 1, _N_KNOTS), method="nearest"))
+    ranks = np.interp(values, knots, np.interp(knots, distinct, np.cumsum(counts) - counts / 2))
+    if np.corrcoef(values, ranks)[0, 1] < _EVEN:
+        yield spread(values), 1.0
+        values = ranks
+    unit = 2 * (values - values.min()) / np.ptp(values) - 1
+    polynomials = legvander(unit, min(degree, len(distinct) - 1))
+    for power, column in enumerate(np.linalg.qr(polynomials)[0].T[1:], 1):
+        yield spread(column), power**-2.0
+
+
+def _clipped(values: Floats) -> Floats:
+    """Over the largest in size, and with no outlier far enough to have much leverage."""
+    finite = values[np.isfinite(values)]
+    scale = np.abs(finite).max() or 1
+    low, high = np.quantile(finite / scale, _BULK)
+    margin = (high - low) / 2 or 2
+    return np.asarray(np.clip(values / scale, low - margin, high + margin))
+
+
+def _alike(subject: Subject, seed: int) -> list[FeatureSet]:
+    numbers = [one for one in range(len(subject.names)) if not subject.is_categorical(one)]
+    if len(numbers) < 2:
+        return []
+    pairs = correlated_pairs(subject, numbers, _ALIKE, seed).head(_MAX_DIFFERENCES)
+    names = zip(pairs["feature"], pairs["other"], strict=True)
+    return [tuple(map(subject.names.index, pair)) for pair in names]
+
+
+def _differences(subject: Subject, pair: FeatureSet) -> Iterator[tuple[Floats, float]]:
+    """What a line through one leaves of the other, such as a duration; in logarithms, a ratio.
+
+    It is a sum of a function of each, so its product with a third feature holds no interaction of
+    the two. Neither one's own factors would show that product, as they nearly cancel.
+    """
+    both = np.array([subject.encoded(one) for one in pair], np.float64)
+    known = np.isfinite(both)
+    if not (complete := known.all(axis=0)).any():
+        return
+    for values in [both, np.log(both)] if (both[known] > 0).all() else [both]:
+        sides = np.zeros_like(both)
+        for side, column, is_known in zip(sides, values, known, strict=True):
+            side[is_known] = _standardised(column[is_known])
+        first, second = sides[:, complete] - sides[:, complete].mean(axis=1, keepdims=True)
+        slope = first @ second / max(first @ first, np.finfo(float).tiny)
+        yield sides[1] - slope * sides[0], 1.0

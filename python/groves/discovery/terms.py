@@ -1,0 +1,180 @@
+"""Adds products of features' factors to the additive start, by forward selection.
+
+A greedy tree finds a set without effects of its own only by chance. And sets with a feature in
+common share splits: forbidding their other features together would end that, and the cost would
+pass for an interaction. Products leave the trees neither job.
+
+The choice sees every row. A product that chance lets in has half its z in held-out loss, which is
+far below what the test asks for.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse, special
+
+from groves.data.vectors import Floats
+from groves.discovery.additive import Additive
+from groves.discovery.blas import one_thread
+from groves.discovery.crossfit import FeatureSet
+from groves.discovery.factors import Factors
+from groves.discovery.subject import Subject
+
+# The numbers of its factors, in order. No two have a feature in common.
+Term = tuple[int, ...]
+
+# The chance that noise alone lets any product in.
+_LEVEL = 0.1
+_MAX_TERMS, _ROWS_PER_TERM = 300, 10
+# On a long table, memory limits the products to this many cells, but to no fewer than the second.
+_MAX_CELLS, _MIN_TERMS = 60_000_000, 100
+_MAX_ROUNDS, _BATCH = 16, 96
+# A round ends at this share of its best gain, so that a strong product is fitted, and its
+# relatives are offered, before its proxies are judged.
+_ROUND_SHARE = 0.02
+# With up to this many features, a product of three needs no product of two to lead to it.
+_FEW_FEATURES = 20
+_SCREENED_ROWS, _CHUNK_ROWS = 30_000, 2048
+# The target has unit variance and single precision, so a smaller gain for each row is rounding.
+_LEAST_GAIN = 1e-9
+# A product needs this share of its variance to be new.
+_LEAST_NOVELTY = 1e-3
+
+
+@dataclass(frozen=True)
+class Start:
+    """Additive effects and products. All groves of a comparison add to one of these."""
+
+    model: Additive
+    factors: Factors
+    # The rows on which products are screened.
+    sample: NDArray[np.intp]
+    terms: Sequence[Term] = ()
+
+    @classmethod
+    def of(cls, additive: Additive, subject: Subject, seed: int) -> "Start":
+        """Without products so far. They will be of the subject's features."""
+        n_rows = min(subject.n_rows, _SCREENED_ROWS)
+        sample = np.sort(np.random.default_rng(seed).choice(subject.n_rows, n_rows, replace=False))
+        with one_thread():
+            return cls(additive, Factors.of(subject, seed), sample)
+
+    def holds(self, members: FeatureSet) -> bool:
+        return any(self._joins(term, members) for term in self.terms)
+
+    def without(self, members: FeatureSet) -> "Start":
+        """Other products are free to take over from those that join the set."""
+        terms = [term for term in self.terms if not self._joins(term, members)]
+        return replace(self, terms=terms).extended(members)
+
+    def extended(self, forbidden: FeatureSet = ()) -> "Start":
+        n_rows, start = len(self.model.rows.target), self
+        most = min(_MAX_TERMS, n_rows // _ROWS_PER_TERM, max(_MAX_CELLS // n_rows, _MIN_TERMS))
+        with one_thread():
+            if forbidden:
+                start = start._refitted(self.terms)
+            for _ in range(_MAX_ROUNDS):
+                room = most - len(start.terms)
+                if not room or not (new := start._choose(*start._screen(forbidden))[:room]):
+                    break
+                start = start._refitted([*start.terms, *new])
+        return start
+
+    def _joins(self, term: Term, members: FeatureSet) -> bool:
+        """A difference stands for either of its two features, and never for both."""
+        touching = sum(any(one in members for one in self.factors.features[at]) for at in term)
+        return touching == len(members)
+
+    def _refitted(self, terms: Sequence[Term]) -> "Start":
+        columns = _products(self.factors.values, terms).T.astype(np.float64)
+        return replace(self, model=self.model.with_products(terms, columns), terms=terms)
+
+    def _parents(self) -> list[Term]:
+        """What a new product may extend by one factor."""
+        parents: set[Term] = {(one,) for one in range(len(self.factors.features))}
+        for term in self.terms:
+            parents |= {term, *combinations(term, len(term) - 1)}
+        leading: dict[FeatureSet, int] = {}
+        for one in np.argsort(-self.factors.shares, kind="stable").tolist():
+            if len(members := self.factors.features[one]) == 1:
+                leading.setdefault(members, one)
+        if len(leading) <= _FEW_FEATURES:
+            parents |= set(combinations(sorted(leading.values()), 2))
+        return sorted(parents)
+
+    def _screen(self, forbidden: FeatureSet) -> tuple[list[Term], Floats]:
+        """The products that the residuals point to most, and the squared z that each needs."""
+        factors, parents = self.factors, self._parents()
+        if len(factors.features) < 2:
+            return [], np.empty(0)
+        pulls = self.model.pulls()[self.sample]
+        pulls = (pulls / (np.abs(pulls).max() or 1)).astype(np.float32)
+        sums, variances = np.zeros((2, len(parents), len(factors.features)))
+        for first in range(0, len(pulls), _CHUNK_ROWS):
+            chunk = factors.values[:, self.sample[first : first + _CHUNK_ROWS]]
+            pulled = _products(chunk, parents) * pulls[first : first + _CHUNK_ROWS]
+            sums += pulled @ chunk.T
+            variances += pulled**2 @ (chunk**2).T
+        # Each order has half the level of the one before, shared among its sets and their factors.
+        n_features = len({one for members in factors.features for one in members})
+        orders = np.array([len(parent) + 1 for parent in parents])
+        levels = np.array([factors.shares[list(parent)].prod() for parent in parents])
+        levels *= _LEVEL * 2.0 ** (1 - orders) / np.maximum(special.comb(n_features, orders), 1)
+        needed = special.ndtri(np.outer(levels, factors.shares) / 2) ** 2
+        excess = sums**2 / (variances + np.finfo(float).tiny) - needed
+        found: dict[Term, float] = {}
+        known = set(self.terms)
+        for place in np.argsort(-excess, axis=None, kind="stable").tolist():
+            parent, factor = divmod(place, len(factors.features))
+            term = tuple(sorted((*parents[parent], factor)))
+            used = [one for at in term for one in factors.features[at]]
+            is_allowed = len(set(used)) == len(used) and term not in known
+            if is_allowed and not (forbidden and self._joins(term, forbidden)):
+                found[term] = needed[parent, factor]
+                if len(found) == _BATCH:
+                    break
+        return list(found), np.array(list(found.values()))
+
+    def _choose(self, offered: Sequence[Term], needed: Floats) -> list[Term]:
+        """Forward selection by score tests of what each product adds to the model."""
+        if not offered:
+            return []
+        rows, pulls, masses = self.model.rows, self.model.pulls(), self.model.hessian.masses
+        columns = _products(self.factors.values, offered).T.astype(np.float64)
+        totals = masses @ columns**2
+        columns = self.model.unexplained(columns)
+        gram = (columns.T * masses) @ columns
+        influences = columns * pulls[:, None]
+        if rows.groups is not None:
+            members = (np.ones(len(pulls)), (rows.groups, np.arange(len(pulls))))
+            influences = sparse.csr_array(members) @ influences
+        scores, tiny = influences.sum(axis=0), np.finfo(float).tiny
+        # The larger of the robust and the pooled variance, for a unit of each product.
+        robust = np.sum(influences**2, axis=0) / (np.diag(gram) + tiny)
+        noise = np.maximum(robust, pulls @ pulls / masses.sum()) + tiny
+        chosen, least = [], _LEAST_GAIN * len(pulls)
+        while True:
+            left = np.diag(gram)
+            is_new = left > _LEAST_NOVELTY * totals + tiny
+            gains = np.divide(scores**2, left, out=np.zeros(len(left)), where=is_new)
+            excess = np.where(gains > least, gains / noise - needed, 0)
+            if excess[best := int(np.argmax(excess))] <= 0:
+                return chosen
+            chosen.append(offered[best])
+            least = max(least, _ROUND_SHARE * gains[best])
+            along = gram[best] / gram[best, best]
+            scores, gram = scores - along * scores[best], gram - np.outer(along, gram[best])
+
+
+def _products(factors: NDArray[np.float32], terms: Iterable[Term]) -> NDArray[np.float32]:
+    """By term and row."""
+    terms = list(terms)
+    products = np.empty((len(terms), factors.shape[1]), np.float32)
+    for product, (first, *others) in zip(products, terms, strict=True):
+        product[:] = factors[first]
+        for factor in others:
+            product *= factors[factor]
+    return products
