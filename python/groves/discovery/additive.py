@@ -94,6 +94,9 @@ class Additive:
             fit = system.choose_smoothing(smoothing, coefficients, _ADJUSTING_ROUNDS)
         return Additive(self.rows, system, self.owners, *fit, names)
 
+    def product_scores(self, used: NDArray[np.bool_]) -> Floats:
+        return np.asarray(self.system.design.products @ (self.coefficients[-len(used) :] * used))
+
     def unexplained(self, columns: Floats) -> Floats:
         return self.hessian.unexplained(columns, self.system.penalty(self.smoothing))
 

@@ -13,8 +13,8 @@ from groves.discovery.published import PublishedTest
 from groves.discovery.subject import Subject, branch
 from groves.discovery.terms import Start
 from groves.discovery.tuning import choose_recipe, enough_folds
-from groves.discovery.twins import find_twins, spare_twins
-from groves.trees.engine import Recipe, Rows
+from groves.discovery.twins import spare_twins
+from groves.trees.engine import Recipe
 from groves.trees.settings import MAX_TREES
 from groves.trees.training import Run
 
@@ -76,17 +76,17 @@ def prepare(
         test = PublishedTest(splittable.rows, dealt[0], recipe, testing)
         return Setup(test, recipe, splittable, {})
 
-    def paired_test(rows: Rows, start: Start) -> PairedTest:
+    def paired_test(splittable: Subject) -> PairedTest:
+        rows, start = splittable.rows, Start.of(additive, splittable, testing.seed)
         recipe = choose_recipe(replace(rows, offsets=start.model.fitted()), tuning, "auto", *sizes)
         folds = enough_folds(dealt, recipe)
         full = Rival(rows.table, start.model.offsets(folds))
         return PairedTest(CrossFit(rows, folds, recipe, testing), full, start)
 
-    additive, stand_ins = Additive.fit(subject), {}
-    if twins := find_twins(splittable, testing.seed):
-        trial = paired_test(splittable.rows, Start.of(additive, splittable, testing.seed))
-        stand_ins = spare_twins(splittable, trial, twins, wanted)
+    additive = Additive.fit(subject)
+    paired = paired_test(splittable)
+    if stand_ins := spare_twins(splittable, paired, wanted):
         left = [name for name in splittable.names if name not in stand_ins]
         splittable = splittable.select(splittable.positions(left, "features"))
-    paired = paired_test(splittable.rows, Start.of(additive, splittable, testing.seed).extended())
+        paired = paired_test(splittable)
     return Setup(paired, paired.crossfit.recipe, splittable, stand_ins)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -20,6 +21,8 @@ _N_LEVELS = 16
 _EVEN, _N_KNOTS = 0.99, 17
 # Values are clipped half the distance between these quantiles beyond them.
 _BULK = (0.01, 0.99)
+# A combination of features that has less than this share of their variance.
+_DEPENDENT = 0.5
 _ALIKE, _MAX_DIFFERENCES = 0.9, 20
 
 
@@ -54,6 +57,17 @@ class Factors:
             features += [members] * len(own)
             shares += [odds / sum(own) for odds in own]
         return cls(np.reshape(values, (-1, subject.n_rows)), features, np.array(shares))
+
+    @cached_property
+    def leading(self) -> list[int]:
+        """Each feature's most plausible factor."""
+        best = {self.features[one]: one for one in np.argsort(self.shares, kind="stable").tolist()}
+        return sorted(one for members, one in best.items() if len(members) == 1)
+
+    @cached_property
+    def are_dependent(self) -> bool:
+        columns = self.values[self.leading]
+        return bool(np.any(np.linalg.eigvalsh(columns @ columns.T) < _DEPENDENT * columns.shape[1]))
 
 
 def _standardised(values: Floats) -> Floats:

@@ -9,17 +9,17 @@ import polars as pl
 from groves import arguments
 from groves.data.columns import listing
 from groves.data.task import read_task
-from groves.discovery.correlations import correlated_pairs, distinct_features
+from groves.discovery.correlations import distinct_features
 from groves.discovery.crossfit import FeatureSet
 from groves.discovery.detection import MAX_FEATURES, Options, prepare, read_sets
 from groves.discovery.display import Readable, Summary
 from groves.discovery.hierarchy import Finding, Hierarchy
 from groves.discovery.scales import ERROR_NAMES, scale_of, strength_of
 from groves.discovery.subject import Subject, branch, start_run
+from groves.discovery.twins import find_twins
 from groves.progress import Progress
 from groves.trees.training import Run
 
-_NEAR_COPY = 0.95
 _SCHEMA = pl.Schema(
     {"features": pl.List(pl.String)}
     | dict.fromkeys(("strength", "std_error", "p_value"), pl.Float64())
@@ -180,7 +180,6 @@ def detect(
         hierarchy.test_named(
             [tuple(splittable.names.index(subject.names[at]) for at in one) for one in named]
         )
-    alike = correlated_pairs(splittable, range(len(splittable.names)), _NEAR_COPY, run.seed)
     return Interactions(
         **common,
         table=_table(splittable, hierarchy.findings.values()),
@@ -188,7 +187,7 @@ def detect(
         n_trees=recipe.tree_counts[-1],
         leaf_fraction=recipe.leaf_fractions[-1],
         copies=copies,
-        near_copies=tuple(zip(alike["feature"], alike["other"], strict=True)),
+        near_copies=tuple(find_twins(splittable, run.seed)),
     )
 
 

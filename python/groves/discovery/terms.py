@@ -31,7 +31,10 @@ _LEVEL = 0.1
 _MAX_TERMS, _ROWS_PER_TERM = 300, 10
 # On a long table, memory limits the products to this many cells, but to no fewer than the second.
 _MAX_CELLS, _MIN_TERMS = 60_000_000, 100
-_MAX_ROUNDS, _BATCH = 16, 96
+_MAX_ROUNDS = 16
+# Products that a round examines. Where features depend on each other, the screen underrates the
+# best, so there are more. Their columns have at most a third of `_MAX_CELLS`.
+_BATCH, _WIDE_BATCH, _MIN_BATCH = 96, 400, 32
 # A round ends at this share of its best gain, so that a strong product is fitted, and its
 # relatives are offered, before its proxies are judged.
 _ROUND_SHARE = 0.02
@@ -53,32 +56,37 @@ class Start:
     # The rows on which products are screened.
     sample: NDArray[np.intp]
     terms: Sequence[Term] = ()
+    forbidden: tuple[FeatureSet, ...] = ()
 
     @classmethod
     def of(cls, additive: Additive, subject: Subject, seed: int) -> "Start":
-        """Without products so far. They will be of the subject's features."""
+        """Its products are of the subject's features."""
         n_rows = min(subject.n_rows, _SCREENED_ROWS)
         sample = np.sort(np.random.default_rng(seed).choice(subject.n_rows, n_rows, replace=False))
         with one_thread():
-            return cls(additive, Factors.of(subject, seed), sample)
+            return cls(additive, Factors.of(subject, seed), sample).extended()
 
     def holds(self, members: FeatureSet) -> bool:
         return any(self._joins(term, members) for term in self.terms)
 
+    def weight(self, feature: int) -> float:
+        """The variance of the products that use it."""
+        used = np.array([self._joins(term, (feature,)) for term in self.terms])
+        return float(self.model.product_scores(used).var()) if used.any() else 0.0
+
     def without(self, members: FeatureSet) -> "Start":
         """Other products are free to take over from those that join the set."""
+        start = replace(self, forbidden=(*self.forbidden, members))
         terms = [term for term in self.terms if not self._joins(term, members)]
-        return replace(self, terms=terms).extended(members)
+        return start._refitted(terms).extended() if len(terms) < len(self.terms) else start
 
-    def extended(self, forbidden: FeatureSet = ()) -> "Start":
+    def extended(self) -> "Start":
         n_rows, start = len(self.model.rows.target), self
         most = min(_MAX_TERMS, n_rows // _ROWS_PER_TERM, max(_MAX_CELLS // n_rows, _MIN_TERMS))
         with one_thread():
-            if forbidden:
-                start = start._refitted(self.terms)
             for _ in range(_MAX_ROUNDS):
                 room = most - len(start.terms)
-                if not room or not (new := start._choose(*start._screen(forbidden))[:room]):
+                if not room or not (new := start._choose(*start._screen())[:room]):
                     break
                 start = start._refitted([*start.terms, *new])
         return start
@@ -97,15 +105,11 @@ class Start:
         parents: set[Term] = {(one,) for one in range(len(self.factors.features))}
         for term in self.terms:
             parents |= {term, *combinations(term, len(term) - 1)}
-        leading: dict[FeatureSet, int] = {}
-        for one in np.argsort(-self.factors.shares, kind="stable").tolist():
-            if len(members := self.factors.features[one]) == 1:
-                leading.setdefault(members, one)
-        if len(leading) <= _FEW_FEATURES:
-            parents |= set(combinations(sorted(leading.values()), 2))
+        if len(self.factors.leading) <= _FEW_FEATURES:
+            parents |= set(combinations(self.factors.leading, 2))
         return sorted(parents)
 
-    def _screen(self, forbidden: FeatureSet) -> tuple[list[Term], Floats]:
+    def _screen(self) -> tuple[list[Term], Floats]:
         """The products that the residuals point to most, and the squared z that each needs."""
         factors, parents = self.factors, self._parents()
         if len(factors.features) < 2:
@@ -119,22 +123,23 @@ class Start:
             sums += pulled @ chunk.T
             variances += pulled**2 @ (chunk**2).T
         # Each order has half the level of the one before, shared among its sets and their factors.
-        n_features = len({one for members in factors.features for one in members})
+        n_features = len(factors.leading)
         orders = np.array([len(parent) + 1 for parent in parents])
         levels = np.array([factors.shares[list(parent)].prod() for parent in parents])
         levels *= _LEVEL * 2.0 ** (1 - orders) / np.maximum(special.comb(n_features, orders), 1)
         needed = special.ndtri(np.outer(levels, factors.shares) / 2) ** 2
         excess = sums**2 / (variances + np.finfo(float).tiny) - needed
         found: dict[Term, float] = {}
-        known = set(self.terms)
+        known, size = set(self.terms), _WIDE_BATCH if factors.are_dependent else _BATCH
+        size = min(size, max(_MAX_CELLS // 3 // factors.values.shape[1], _MIN_BATCH))
         for place in np.argsort(-excess, axis=None, kind="stable").tolist():
             parent, factor = divmod(place, len(factors.features))
             term = tuple(sorted((*parents[parent], factor)))
             used = [one for at in term for one in factors.features[at]]
             is_allowed = len(set(used)) == len(used) and term not in known
-            if is_allowed and not (forbidden and self._joins(term, forbidden)):
+            if is_allowed and not any(self._joins(term, one) for one in self.forbidden):
                 found[term] = needed[parent, factor]
-                if len(found) == _BATCH:
+                if len(found) == size:
                     break
         return list(found), np.array(list(found.values()))
 
