@@ -27,7 +27,7 @@ from groves.discovery.subject import Subject
 Term = tuple[int, ...]
 
 # The chance that noise alone lets any product in.
-_LEVEL = 0.1
+_LEVEL, _HELD_LEVEL = 0.1, 0.5
 _MAX_TERMS, _ROWS_PER_TERM = 300, 10
 # On a long table, memory limits the products to this many cells, but to no fewer than the second.
 _MAX_CELLS, _MIN_TERMS = 60_000_000, 100
@@ -109,6 +109,29 @@ class Start:
             parents |= set(combinations(self.factors.leading, 2))
         return sorted(parents)
 
+    def _levels(self, parents: Sequence[Term]) -> Floats:
+        """By parent and factor: the p-value that lets their product in.
+
+        Each order has half the level of the one before, shared among its sets. A set that has a
+        product already has passed that hurdle. Either way, its level is shared among its factors.
+        """
+        features, shares = self.factors.features, self.factors.shares
+        orders = np.array([len(parent) + 1 for parent in parents])
+        n_sets = np.maximum(special.comb(len(self.factors.leading), orders), 1)
+        levels = np.repeat((_LEVEL * 2.0 ** (1 - orders) / n_sets)[:, None], len(shares), axis=1)
+        held = {frozenset(features[at] for at in term) for term in self.terms}
+        for row, parent in zip(levels, parents, strict=True):
+            own = frozenset(features[at] for at in parent)
+            completing = {
+                one
+                for members in held
+                if own < members
+                for one in members - own
+                if len(members) == len(own) + 1
+            }
+            row[[one in completing for one in features]] = _HELD_LEVEL
+        return levels * np.outer([shares[list(parent)].prod() for parent in parents], shares)
+
     def _screen(self) -> tuple[list[Term], Floats]:
         """The products that the residuals point to most, and the squared z that each needs."""
         factors, parents = self.factors, self._parents()
@@ -122,12 +145,7 @@ class Start:
             pulled = _products(chunk, parents) * pulls[first : first + _CHUNK_ROWS]
             sums += pulled @ chunk.T
             variances += pulled**2 @ (chunk**2).T
-        # Each order has half the level of the one before, shared among its sets and their factors.
-        n_features = len(factors.leading)
-        orders = np.array([len(parent) + 1 for parent in parents])
-        levels = np.array([factors.shares[list(parent)].prod() for parent in parents])
-        levels *= _LEVEL * 2.0 ** (1 - orders) / np.maximum(special.comb(n_features, orders), 1)
-        needed = special.ndtri(np.outer(levels, factors.shares) / 2) ** 2
+        needed = special.ndtri(self._levels(parents) / 2) ** 2
         excess = sums**2 / (variances + np.finfo(float).tiny) - needed
         found: dict[Term, float] = {}
         known, size = set(self.terms), _WIDE_BATCH if factors.are_dependent else _BATCH
