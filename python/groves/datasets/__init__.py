@@ -11,11 +11,15 @@ from groves.datasets.high_dimensional import (
 from groves.datasets.hooker import hooker
 from groves.datasets.interacting import Interacting, interacting
 from groves.datasets.observational import observational
+from groves.datasets.wide import Linear, ball, fading
 
 __all__ = [
     "Interacting",
+    "Linear",
     "Simulation",
+    "ball",
     "confounded",
+    "fading",
     "hooker",
     "interacting",
     "many_clusters",

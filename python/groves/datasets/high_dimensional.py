@@ -9,8 +9,8 @@ from scipy.special import expit
 
 from groves import arguments
 from groves.data.vectors import Floats
+from groves.datasets.drawing import correlate_neighbours, named, normal_columns
 
-_MAX_CELLS = 10**9
 _N_CENTRES = 20
 # A coefficient by its column's position, from 1.
 _SHAPES: dict[str, Callable[[Floats], Floats]] = {
@@ -45,7 +45,7 @@ def two_clusters(
     With `shift="dense"` they differ a little in every covariate, and with "sparse" ten times as
     much in every tenth.
     """
-    generator, x = _start(n_rows, n_covariates, random_state)
+    generator, x = normal_columns(n_rows, n_covariates, random_state)
     is_dense = arguments.choice("shift", shift, ("dense", "sparse")) == "dense"
     group = generator.random(n_rows) < 0.5
     x[group, :: 1 if is_dense else 10] += (4 if is_dense else 40) / np.sqrt(n_rows)
@@ -62,7 +62,7 @@ def many_clusters(
     random_state: arguments.RandomState = None,
 ) -> Simulation:
     """Twenty hidden groups with effects of their own, treated with chance `overlap` or 1 − it."""
-    generator, x = _start(n_rows, n_covariates, random_state)
+    generator, x = normal_columns(n_rows, n_covariates, random_state)
     overlap = arguments.number("overlap", overlap, 0, 1)
     chances = np.resize([overlap, 1 - overlap], _N_CENTRES)
     effects, group = generator.exponential(size=_N_CENTRES), generator.choice(_N_CENTRES, n_rows)
@@ -82,9 +82,8 @@ def two_stage(
     random_state: arguments.RandomState = None,
 ) -> Simulation:
     """Neighbouring covariates correlate by 0.5, and both stages are linear. The effect is 0.5."""
-    generator, x = _start(n_rows, n_covariates, random_state)
-    for column in range(1, n_covariates):
-        x[:, column] = 0.5 * x[:, column - 1] + 0.75**0.5 * x[:, column]
+    generator, x = normal_columns(n_rows, n_covariates, random_state)
+    correlate_neighbours(x)
     first = arguments.number("assignment_strength", assignment_strength, 0, 1e6)
     second = arguments.number("outcome_strength", outcome_strength, 0, 1e6)
     index = x @ _coefficients("assignment", assignment, n_covariates, first)
@@ -97,7 +96,7 @@ def misspecified(
     n_rows: int = 400, n_covariates: int = 100, *, random_state: arguments.RandomState = None
 ) -> Simulation:
     """The effect and the chance of treatment rise together, and neither is linear in `x1`."""
-    generator, x = _start(n_rows, n_covariates, random_state)
+    generator, x = normal_columns(n_rows, n_covariates, random_state)
 
     def effect_and_chance(x1: Floats) -> tuple[Floats, Floats]:
         effects = np.logaddexp(0, -2 - 2 * x1) / 0.915
@@ -109,15 +108,6 @@ def misspecified(
     effects, chances = effect_and_chance(x[:, 0])
     baseline = x[:, :10].sum(axis=1) - effects / 2
     return _finish(generator, x, chances, baseline, effects, population_effect)
-
-
-def _start(
-    n_rows: int, n_covariates: int, random_state: arguments.RandomState
-) -> tuple[np.random.Generator, Floats]:
-    n_rows = arguments.whole_number("n_rows", n_rows, 1, _MAX_CELLS)
-    n_covariates = arguments.whole_number("n_covariates", n_covariates, 1, _MAX_CELLS // n_rows)
-    generator = np.random.default_rng(arguments.seed(random_state))
-    return generator, generator.normal(size=(n_covariates, n_rows)).T
 
 
 def _coefficients(argument: str, shape: str, count: int, norm: float) -> Floats:
@@ -134,8 +124,7 @@ def _finish(
     population_effect: float,
 ) -> Simulation:
     is_treated = generator.random(len(x)) < chances
-    columns = {f"x{position}": column for position, column in enumerate(x.T, 1)}
     outcome = baseline + effects * is_treated + generator.normal(size=len(x))
-    data = pl.DataFrame(columns | {"treatment": is_treated.astype(np.int64), "outcome": outcome})
+    data = pl.DataFrame(named(x) | {"treatment": is_treated.astype(np.int64), "outcome": outcome})
     sample_effect = float(effects[is_treated].mean()) if is_treated.any() else np.nan
     return Simulation(data, sample_effect, population_effect)

@@ -9,8 +9,8 @@ from scipy.special import expit, ndtr
 
 from groves import arguments
 from groves.data.vectors import Floats
+from groves.datasets.drawing import MAX_CELLS, correlate_neighbours, named, normal_columns
 
-_MAX_CELLS = 10**9
 _CLUSTER_SIZE = 10
 _Columns = dict[str, Any]
 
@@ -38,18 +38,16 @@ def observational(
     - "friedman": a dose, confounded by Friedman's function of five covariates.
     """
     draw = _DESIGNS[arguments.choice("design", design, _DESIGNS)]
-    n_rows = arguments.whole_number("n_rows", n_rows, 1, _MAX_CELLS // 4)
+    n_rows = arguments.whole_number("n_rows", n_rows, 1, MAX_CELLS // 4)
     n_covariates = arguments.whole_number(
-        "n_covariates", n_covariates, 5 if design == "friedman" else 4, _MAX_CELLS // n_rows
+        "n_covariates", n_covariates, 5 if design == "friedman" else 4, MAX_CELLS // n_rows
     )
     effect = arguments.number("effect", effect, -1e12, 1e12)
-    generator = np.random.default_rng(arguments.seed(random_state))
-    x = generator.normal(size=(n_covariates, n_rows))
-    for column in range(1, n_covariates):
-        x[column] = 0.5 * x[column - 1] + 0.75**0.5 * x[column]
-    columns = draw(generator, x)
+    generator, x = normal_columns(n_rows, n_covariates, random_state)
+    correlate_neighbours(x)
+    columns = draw(generator, x.T)
     columns["outcome"] += effect * columns["treatment"]
-    return pl.DataFrame({f"x{position}": column for position, column in enumerate(x, 1)} | columns)
+    return pl.DataFrame(named(x) | columns)
 
 
 def _assign(generator: np.random.Generator, log_odds: Floats) -> Any:
