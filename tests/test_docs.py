@@ -2,7 +2,7 @@ import ast
 import inspect
 import re
 import shlex
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from operator import attrgetter
 from pathlib import Path
 
@@ -10,13 +10,13 @@ import pytest
 
 import groves
 from groves.cli import main
-from groves.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
 MANUAL = sorted(ROOT.glob("docs/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *MANUAL]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^(?:\$ )?groves (.*)", re.MULTILINE)
+FILE_NAME = re.compile(r".+\.[a-z]+")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -43,12 +43,13 @@ def anchors(page):
 def run_command(line):
     """A command on the reader's own files cannot run here, but its options can be checked."""
     words = list(takewhile(lambda word: word not in ("|", ">"), shlex.split(line, comments=True)))
+    inputs = [word for before, word in pairwise(words) if before not in ("--out", "--report")]
+    lacks_input = any(FILE_NAME.fullmatch(word) and not Path(word).exists() for word in inputs)
     try:
-        options = vars(build_parser().parse_args(words))
+        status = main(words)
     except SystemExit as stop:
         return stop.code
-    inputs = ["file", "model"] if options["command"] == "predict" else ["file"]
-    return main(words) if all(Path(options.get(name, "")).exists() for name in inputs) else 0
+    return 0 if lacks_input and status == 1 else status
 
 
 @each_page
@@ -66,8 +67,9 @@ def test_samples_run(page, tmp_path, monkeypatch):
 def test_a_wrong_command_would_be_noticed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_command("fit homes.csv --target price --out m --no-such-option") == 2
+    assert run_command("fit homes.csv --target price --out m.groves") == 0
     Path("homes.csv").write_text("size,cost\n1,2\n3,4\n")
-    assert run_command("fit homes.csv --target price --out m") == 1
+    assert run_command("fit homes.csv --target price --out m.groves") == 1
 
 
 @each_page
