@@ -56,12 +56,11 @@ class Additive:
         ]
         smooth = cls._of(rows, bases, features)
         pulls = smooth.pulls()
-        n_units = subject.n_rows if rows.groups is None else int(rows.groups.max()) + 1
         numbers = [one for one in features if not subject.is_categorical(one)]
         steps = {
             one: basis
             for one in numbers
-            if (basis := make_steps(subject.encoded(one), pulls, n_units))
+            if (basis := make_steps(subject.encoded(one), pulls, rows.groups))
         }
         return cls._of(rows, [*bases, *steps.values()], [*features, *steps]) if steps else smooth
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from groves.data.vectors import Floats
+from groves.discovery.grouping import Groups, variances
 
 # Beside the penalty on bends, these shares of it go to slopes and to levels, so that a large
 # penalty removes a feature altogether.
@@ -37,18 +38,18 @@ def make_basis(encoded: NDArray[Any], is_categorical: bool, size: int) -> Basis:
     return _indicators(encoded, size) if is_categorical else _hats(encoded, size)
 
 
-def make_steps(encoded: NDArray[Any], pulls: Floats, n_units: int) -> Basis | None:
+def make_steps(encoded: NDArray[Any], pulls: Floats, groups: Groups) -> Basis | None:
     """Fine steps of a number, if the weighted residuals `pulls` show that its line is coarse."""
     _, codes, counts = np.unique(encoded, return_inverse=True, return_counts=True)
-    most = n_units // _UNITS_PER_STEP
+    most = (len(codes) if groups is None else int(groups.max()) + 1) // _UNITS_PER_STEP
     if len(counts) > min(most, _MAX_VALUES):
         codes = ((np.cumsum(counts) - counts) * min(most, _N_STEPS) // len(codes))[codes]
-    squares = np.bincount(codes, pulls**2)
+    steps = _indicators(codes, 0)
+    squares = variances(steps.matrix, pulls, groups)
     used = squares > 0
     # Without an effect, each step adds about 1 to this sum, and 2 to its variance.
-    statistic = np.sum(np.bincount(codes, pulls)[used] ** 2 / squares[used])
-    is_clear = statistic > used.sum() + _STEP_Z * np.sqrt(2 * used.sum())
-    return _indicators(codes, 0) if is_clear else None
+    statistic = np.sum((pulls @ steps.matrix)[used] ** 2 / squares[used])
+    return steps if statistic > used.sum() + _STEP_Z * np.sqrt(2 * used.sum()) else None
 
 
 def _indicators(codes: NDArray[Any], size: int) -> Basis:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from groves.data.vectors import Floats
+from groves.discovery.grouping import design_effect
 from groves.discovery.hessian import Design, Hessian
 from groves.discovery.splines import Basis
 from groves.trees.engine import Rows
@@ -30,7 +31,7 @@ class System:
 
     def __init__(self, rows: Rows, bases: Sequence[Basis]) -> None:
         self.objective, self.target, self.bases = rows.objective, rows.target, bases
-        self.starts = rows.scores_without_trees()[0]
+        self.starts, self.groups = rows.scores_without_trees()[0], rows.groups
         weights = np.ones(len(rows.target)) if rows.weights is None else rows.weights
         self.weights = weights / weights.mean()
         ones = sparse.csr_array(np.ones((len(weights), 1)))
@@ -61,9 +62,11 @@ class System:
             solution = self._step(self.weights, penalty, hessian.solver(penalty), solution)[0]
             freedom = hessian.freedom(penalty)
             noise = self._noise(solution, freedom.sum())
+            pulls = self._pulls(self.weights, solution)
             for position, (block, basis) in enumerate(zip(blocks, self.bases, strict=True)):
-                roughness = solution[block] @ (basis.penalty @ solution[block])
-                smoothing[position] = noise * freedom[block].sum() / max(roughness, 1e-30)
+                roughness = max(solution[block] @ (basis.penalty @ solution[block]), 1e-30)
+                inflation = design_effect(basis.matrix, pulls, self.groups)
+                smoothing[position] = inflation * noise * freedom[block].sum() / roughness
             smoothing = np.clip(smoothing, low, high)
         return smoothing, solution, hessian
 
@@ -83,6 +86,9 @@ class System:
     def _scores(self, solution: Floats) -> Floats:
         return np.asarray(self.starts + self.design.scores(solution))
 
+    def _pulls(self, weights: Floats, solution: Floats) -> Floats:
+        return weights * (self.target - self.objective.means(self._scores(solution)))
+
     def penalty(self, smoothing: Floats) -> Any:
         blocks = (value * basis.penalty for value, basis in zip(smoothing, self.bases, strict=True))
         return sparse.block_diag([sparse.csr_array([[_SMOOTHING_RANGE[0]]]), *blocks], "csr")
@@ -101,8 +107,7 @@ class System:
                 deviances = self.objective.deviances(self.target[None], self._scores(point)[None])
                 return float(weights @ deviances + point @ (penalty @ point))
 
-        pulls = weights * (self.target - self.objective.means(self._scores(solution)))
-        step = solver(self.design.sums(pulls) - penalty @ solution)
+        step = solver(self.design.sums(self._pulls(weights, solution)) - penalty @ solution)
         before = objective(solution)
         for _ in range(_MAX_HALVINGS):
             if (after := objective(solution + step)) < before:

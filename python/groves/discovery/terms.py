@@ -14,13 +14,14 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import special
 
 from groves.data.vectors import Floats
 from groves.discovery.additive import Additive
 from groves.discovery.blas import one_thread
 from groves.discovery.crossfit import FeatureSet
 from groves.discovery.factors import Factors
+from groves.discovery.grouping import variances
 from groves.discovery.subject import Subject
 
 # The numbers of its factors, in order. No two have a feature in common.
@@ -170,13 +171,9 @@ class Start:
         totals = masses @ columns**2
         columns = self.model.unexplained(columns)
         gram = (columns.T * masses) @ columns
-        influences = columns * pulls[:, None]
-        if rows.groups is not None:
-            members = (np.ones(len(pulls)), (rows.groups, np.arange(len(pulls))))
-            influences = sparse.csr_array(members) @ influences
-        scores, tiny = influences.sum(axis=0), np.finfo(float).tiny
+        scores, tiny = pulls @ columns, np.finfo(float).tiny
         # The larger of the robust and the pooled variance, for a unit of each product.
-        robust = np.sum(influences**2, axis=0) / (np.diag(gram) + tiny)
+        robust = variances(columns, pulls, rows.groups) / (np.diag(gram) + tiny)
         noise = np.maximum(robust, pulls @ pulls / masses.sum()) + tiny
         chosen, least = [], _LEAST_GAIN * len(pulls)
         while True:
