@@ -124,11 +124,26 @@ def three_pairs(generator: np.random.Generator, n_rows: int) -> Case:
     return Case(x, y, true_sets=(("x1", "x2"), ("x2", "x3"), ("x1", "x3")))
 
 
+def three_correlated_pairs(generator: np.random.Generator, n_rows: int) -> Case:
+    x = _normal(generator, n_rows, generator.choice([0.5, 0.8]))[:4]
+    signal = np.tanh(x[0] * x[1]) + np.abs(x[1] - x[2]) + (x[0] > 0) * np.sin(2 * x[2])
+    return Case(x, _noisy(generator, signal), true_sets=(("x1", "x2"), ("x2", "x3"), ("x1", "x3")))
+
+
+def start_and_end(generator: np.random.Generator, n_rows: int) -> Case:
+    """The difference or the ratio of two near copies interacts with a third feature."""
+    start, length = generator.uniform(20, 100, n_rows), generator.exponential(2, n_rows)
+    x = np.vstack([start, start + length, generator.normal(size=(2, n_rows))])
+    change = length if generator.random() < 0.5 else np.log(x[1] / x[0])
+    return Case(x, _noisy(generator, change * x[2]), true_sets=(("x1", "x3"), ("x2", "x3")))
+
+
 _DESIGNS = {
     design.__name__: design
     for design in (
         *(independent, correlated, missing_quadrant, uneven_noise, classes, counts, untidy),
         *(grouped, beside_a_true_pair, three_pairs, many_levels, repeated_rows),
+        *(three_correlated_pairs, start_and_end),
     )
 }
 # Rows, and the share of `--replications` that each design gets at that size.

@@ -60,12 +60,15 @@ class Hierarchy:
         self._judge(sets, len(sets), 1.0, "Testing sets")
 
     def climb(self, max_order: int, max_sets: int, n_offered: int) -> None:
-        """Each order has half the level of the one before, for all sets of `n_offered` features.
+        """Each order has half the level of the one before.
 
-        So no choice among features or sets, though made on the same rows, raises the error rate.
+        Pairs share theirs with all pairs of `n_offered` features, so that no choice among them,
+        though made on the same rows, raises the error rate. Larger sets share theirs with all that
+        add any feature to a set that passed.
         """
         sets: list[FeatureSet] = list(combinations(range(self.rows.table.n_features), 2))
         orders = range(2, min(max_order, n_offered) + 1)
+        n_passed = n_offered
         for order in orders:
             if len(sets) > max_sets:
                 self.n_screened_out += len(sets) - max_sets
@@ -73,9 +76,11 @@ class Hierarchy:
                 scores[[self.test.suspects(members) for members in sets]] = np.inf
                 sets = [sets[index] for index in np.argsort(-scores, kind="stable")[:max_sets]]
             share = 2.0**-order / sum(2.0**-other for other in orders)
-            n_tests = float(math.comb(n_offered, order))
+            n_tests = float(min(math.comb(n_offered, order), n_passed * (n_offered - order + 1)))
             self._judge(sets, n_tests, share, f"Testing sets of {order}", follows_parts=order > 2)
-            if not (sets := extensions({one for one in sets if self.findings[one].significant})):
+            passed = {one for one in sets if self.findings[one].significant}
+            sets, n_passed = extensions(passed), len(passed)
+            if not sets:
                 break
 
     def _judge(
