@@ -1,7 +1,9 @@
 """Checks of scalar arguments. Errors name the argument, its value and what is allowed."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import TypeAlias
 
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 _MAX_SEED = 2**64 - 1
+_core_limit: ContextVar[int | None] = ContextVar("core_limit", default=None)
 
 
 def choice(name: str, value: object, allowed: Collection[str]) -> str:
@@ -79,8 +82,22 @@ def derive_seed(seed: int, *path: int) -> int:
 
 
 @functools.cache
-def _available_cores() -> int:
+def _machine_cores() -> int:
     return int(joblib.cpu_count())
+
+
+def _available_cores() -> int:
+    return _core_limit.get() or _machine_cores()
+
+
+@contextmanager
+def cores_limited_to(count: int) -> Iterator[None]:
+    """What "every core" means on this thread, while it runs one task of a shared worker."""
+    token = _core_limit.set(count)
+    try:
+        yield
+    finally:
+        _core_limit.reset(token)
 
 
 def thread_count(n_jobs: object) -> int:

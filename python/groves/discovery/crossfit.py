@@ -8,10 +8,10 @@ from itertools import islice
 import numpy as np
 from scipy import special
 
-from groves._core import Grove, Table, train_groves
+from groves._core import Grove, Table
 from groves.data.vectors import Floats, effective_size
 from groves.discovery.subject import RowNumbers
-from groves.trees.engine import Bag, Recipe, Rows
+from groves.trees.engine import Bag, Recipe, Rows, train_groves
 from groves.trees.training import Run
 
 FeatureSet = tuple[int, ...]

@@ -10,6 +10,7 @@ from groves.discovery import screening
 from groves.discovery.crossfit import CrossFit, FeatureSet, Gap, Rival
 from groves.discovery.terms import Start
 from groves.progress import Report
+from groves.scale_out import total_threads
 
 # Bags in each fold, and the z that a set needs there to be given more.
 _LOOKS = {3: 0.5, 6: 1.3, 12: 2.0, 24: 0.0}
@@ -35,7 +36,7 @@ class PairedTest:
     def gaps(self, sets: Sequence[FeatureSet], level: float, report: Report) -> list[Gap]:
         """What forbidding each set costs. `level` is the least that a p-value may have to reach."""
         critical_z = -float(special.stdtrit(self.crossfit.n_units - 1, level))
-        size = max(1, self.crossfit.run.n_threads // _THREADS_PER_SET)
+        size = max(1, total_threads(self.crossfit.run.n_threads) // _THREADS_PER_SET)
         gaps: list[Gap] = []
 
         def is_open(gap: Gap, n_bags: int) -> bool:

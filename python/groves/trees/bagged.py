@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from groves import arguments
-from groves._core import Ensemble, Grove, Problem
+from groves._core import Ensemble, Grove
 from groves.data.examples import Examples
 from groves.data.schema import Schema
 from groves.data.vectors import Floats
 from groves.progress import Progress
 from groves.trees.base import Classes, TreeClassifier, TreeEstimator, bin_examples
 from groves.trees.calibration import Calibration
-from groves.trees.engine import Bag, Recipe, Rows
+from groves.trees.engine import Bag, Problem, Recipe, Rows
 from groves.trees.fitted import FittedTrees
 from groves.trees.importance import importances
 from groves.trees.objective import Objective
@@ -220,7 +220,8 @@ def _out_of_bag_sums(
         for index, grove in enumerate(groves)
     ]
     for start in range(0, len(tasks), size):
-        for unseen, sums in problem.predict_out_of_bag(tasks[start : start + size], run.n_threads):
+        batch = tasks[start : start + size]
+        for unseen, sums in problem.core.predict_out_of_bag(batch, run.n_threads):
             unseen = unseen.astype(np.intp)
             for total, values in zip(totals, sums.reshape(len(totals), -1), strict=True):
                 total[unseen] += values

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from groves._core import Grove, Problem
+from groves._core import Grove
 from groves.data.vectors import Floats
+from groves.trees.engine import Problem
 
 # More bags would hardly change the shares, and would slow the fitting of forests.
 _MAX_BAGS = 32

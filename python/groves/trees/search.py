@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from groves._core import Grove, Problem
+from groves._core import Grove
 from groves.progress import Report
 from groves.trees.calibration import Calibration
-from groves.trees.engine import Bag, Recipe
+from groves.trees.engine import Bag, Problem, Recipe
 from groves.trees.pilots import Examiner
 from groves.trees.space import Space
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from groves._core import Grove, Problem
+from groves._core import Grove
 from groves.progress import Progress, progress_bar
 from groves.trees.calibration import Calibration
-from groves.trees.engine import NO_ROWS, Bag, Recipe, Rows
+from groves.trees.engine import NO_ROWS, Bag, Problem, Recipe, Rows
 from groves.trees.pilots import Examiner, make_folds
 from groves.trees.search import Cell, Search
 from groves.trees.settings import Settings

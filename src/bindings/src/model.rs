@@ -1,8 +1,7 @@
 use groves_runtime::{Control, map_in_order};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
-use std::sync::Arc;
+use pyo3::types::{PyBytes, PyDict, PyTuple, PyType};
 
 use crate::calls::{run, value_error};
 use crate::export::node_arrays;
@@ -19,6 +18,16 @@ pub struct Grove(pub groves_trees::Grove);
 
 #[pymethods]
 impl Grove {
+    #[classmethod]
+    fn from_bytes(_class: &Bound<'_, PyType>, data: &[u8]) -> PyResult<Self> {
+        (groves_trees::Grove::from_bytes(data).map(Self)).map_err(value_error)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let data = PyBytes::new(py, &self.0.to_bytes());
+        (py.get_type::<Self>().getattr("from_bytes")?, (data,)).into_pyobject(py)
+    }
+
     fn leaf_counts(&self) -> Vec<usize> {
         self.0.leaf_counts()
     }
@@ -80,7 +89,7 @@ impl Ensemble {
 
     /// A table of no rows that carries the model's binnings.
     fn empty_table(&self) -> Table {
-        Table(Arc::new(groves_trees::Table::empty(self.0.binnings())))
+        groves_trees::Table::empty(self.0.binnings()).into()
     }
 
     /// With `max_added`, sets become thresholds, or the result is None if that adds more nodes.

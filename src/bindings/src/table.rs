@@ -1,8 +1,9 @@
-use groves_trees::Column;
+use groves_trees::{Column, SharedTable};
 use numpy::ndarray::{ArrayView1, ArrayView2, Axis};
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyTuple, PyType, PyWeakrefReference};
 use std::sync::Arc;
 
 use crate::calls::{run, value_error};
@@ -51,8 +52,33 @@ fn lanes<'a, T: Element>(
     (0..matrix.ncols()).map(move |index| matrix.index_axis_move(Axis(1), index))
 }
 
-#[pyclass(frozen, module = "groves._core")]
-pub struct Table(pub Arc<groves_trees::Table>);
+/// How a table came from another. It pickles as that step, so the two can share their bytes.
+struct Origin {
+    /// Weak, so that a table keeps no other in memory.
+    parent: Py<PyWeakrefReference>,
+    step: Step,
+}
+
+enum Step {
+    Select(Vec<usize>),
+    Extend,
+}
+
+#[pyclass(frozen, weakref, module = "groves._core")]
+pub struct Table(pub SharedTable, Option<Origin>);
+
+impl From<groves_trees::Table> for Table {
+    fn from(table: groves_trees::Table) -> Self {
+        Self(Arc::new(table).into(), None)
+    }
+}
+
+impl Table {
+    fn derived(table: groves_trees::Table, parent: &Bound<'_, Self>, step: Step) -> PyResult<Self> {
+        let parent = PyWeakrefReference::new(parent)?.unbind();
+        Ok(Self(Arc::new(table).into(), Some(Origin { parent, step })))
+    }
+}
 
 #[pymethods]
 impl Table {
@@ -75,7 +101,30 @@ impl Table {
                 table.push(&columns, reference, control)
             })?;
         }
-        Ok(Self(Arc::new(table)))
+        Ok(table.into())
+    }
+
+    /// The features in `data`, after those of `base`.
+    #[classmethod]
+    fn from_bytes(class: &Bound<'_, PyType>, data: &[u8], base: Option<&Self>) -> PyResult<Self> {
+        let base = base.map(|table| &*table.0);
+        (class.py())
+            .detach(|| groves_trees::Table::from_bytes(data, base))
+            .map(Self::from)
+            .map_err(value_error)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let mut base = None;
+        if let Some(Origin { parent, step }) = &self.1 {
+            base = parent.bind(py).upgrade_as::<Self>()?;
+            if let (Some(parent), Step::Select(features)) = (&base, step) {
+                return (parent.getattr("select")?, (features,)).into_pyobject(py);
+            }
+        }
+        let first = base.as_ref().map_or(0, |base| base.get().0.n_features());
+        let data = PyBytes::new(py, &py.detach(|| self.0.to_bytes(first)));
+        (py.get_type::<Self>().getattr("from_bytes")?, (data, base)).into_pyobject(py)
     }
 
     #[getter]
@@ -90,31 +139,30 @@ impl Table {
 
     /// This table with more features. With `like`, they are binned as that table's last ones were.
     #[pyo3(signature = (array, like=None))]
-    fn extended(&self, py: Python<'_>, array: Array<'_>, like: Option<&Self>) -> PyResult<Self> {
+    fn extended(this: &Bound<'_, Self>, array: Array<'_>, like: Option<&Self>) -> PyResult<Self> {
         let (arrays, reference) = ([array], like.map(|table| table.0.binnings()));
-        let columns = columns(&arrays);
-        run(py, 1, None, |control| {
-            let mut table = groves_trees::Table::clone(&self.0);
+        let (columns, parent) = (columns(&arrays), this.get());
+        let table = run(this.py(), 1, None, |control| {
+            let mut table = groves_trees::Table::clone(&parent.0);
             table.push(&columns, reference, control).map(|()| table)
-        })
-        .map(|table| Self(Arc::new(table)))
+        })?;
+        Self::derived(table, this, Step::Extend)
     }
 
     fn take(&self, py: Python<'_>, rows: PyReadonlyArray1<'_, u32>) -> PyResult<Self> {
         let rows = rows.as_slice()?;
-        Ok(Self(Arc::new(
-            py.detach(|| self.0.take(rows)).map_err(value_error)?,
-        )))
+        Ok(py.detach(|| self.0.take(rows)).map_err(value_error)?.into())
     }
 
-    fn select(&self, py: Python<'_>, features: Vec<usize>) -> PyResult<Self> {
-        let table = py.detach(|| self.0.select(&features));
-        Ok(Self(Arc::new(table.map_err(value_error)?)))
+    fn select(this: &Bound<'_, Self>, features: Vec<usize>) -> PyResult<Self> {
+        let parent = this.get();
+        let table = this.py().detach(|| parent.0.select(&features));
+        Self::derived(table.map_err(value_error)?, this, Step::Select(features))
     }
 
     /// A copy in which each row has its donor's values of `features`.
     fn shuffle(&self, features: Vec<usize>, donors: PyReadonlyArray1<'_, u32>) -> PyResult<Self> {
         let table = self.0.shuffle(&features, donors.as_slice()?);
-        Ok(Self(Arc::new(table.map_err(value_error)?)))
+        Ok(table.map_err(value_error)?.into())
     }
 }

@@ -158,22 +158,9 @@ impl Problem {
             .map(|counts| [counts.plain, counts.corrected].map(|values| values.into_pyarray(py)))
             .collect())
     }
-
-    /// Groves by bag and tree count. `progress` gets the number of layers done.
-    #[pyo3(signature = (bags, n_threads, progress=None))]
-    fn train(
-        &self,
-        py: Python<'_>,
-        bags: Vec<BagArgument<'_>>,
-        n_threads: usize,
-        progress: Option<Py<PyAny>>,
-    ) -> PyResult<Vec<Vec<Grove>>> {
-        let tasks = bags.into_iter().map(|bag| (self, bag));
-        train(py, tasks, n_threads, progress.as_ref())
-    }
 }
 
-/// As `Problem.train`, for bags that each have a problem of their own.
+/// Groves by task and tree count. `progress` gets the number of layers done.
 #[pyfunction]
 #[pyo3(signature = (tasks, n_threads, progress=None))]
 pub fn train_groves(
@@ -182,23 +169,13 @@ pub fn train_groves(
     n_threads: usize,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Vec<Vec<Grove>>> {
-    let (problems, bags): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
-    let tasks = problems.iter().map(Py::get).zip(bags);
-    train(py, tasks, n_threads, progress.as_ref())
-}
-
-fn train<'a, 'py>(
-    py: Python<'py>,
-    tasks: impl Iterator<Item = (&'a Problem, BagArgument<'py>)>,
-    n_threads: usize,
-    progress: Option<&Py<PyAny>>,
-) -> PyResult<Vec<Vec<Grove>>> {
-    let tasks: Vec<(&Problem, Bag)> = tasks
+    let tasks: Vec<(Py<Problem>, Bag)> = (tasks.into_iter())
         .map(|(problem, bag)| Ok((problem, bag.into_bag()?)))
         .collect::<PyResult<_>>()?;
-    run(py, n_threads.min(tasks.len()), progress, |control| {
+    let n_threads = n_threads.min(tasks.len());
+    run(py, n_threads, progress.as_ref(), |control| {
         map_in_order(&tasks, |(problem, bag)| {
-            let groves = bag.train(&problem.0, control)?;
+            let groves = bag.train(&problem.get().0, control)?;
             Ok::<_, groves_trees::Error>(groves.into_iter().map(Grove).collect())
         })
     })

@@ -1,7 +1,8 @@
 //! What all bags of one fit share.
 
 use fearless_simd::Level;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, require};
 use crate::histogram::Histograms;
@@ -11,9 +12,33 @@ use crate::target::Target;
 /// Keeps the 31 bits of a histogram sum at least 16 times finer than the mean residual.
 pub const MAX_ROWS: usize = 50_000_000;
 
+/// A table whose problems all use one row-major copy of it, which the first of them makes.
+#[derive(Clone)]
+pub struct SharedTable {
+    table: Arc<Table>,
+    histograms: Arc<OnceLock<Arc<Histograms>>>,
+}
+
+impl From<Arc<Table>> for SharedTable {
+    fn from(table: Arc<Table>) -> Self {
+        Self {
+            table,
+            histograms: Arc::default(),
+        }
+    }
+}
+
+impl Deref for SharedTable {
+    type Target = Table;
+
+    fn deref(&self) -> &Table {
+        &self.table
+    }
+}
+
 pub struct Problem {
     pub(crate) table: Arc<Table>,
-    pub(crate) histograms: Histograms,
+    pub(crate) histograms: Arc<Histograms>,
     pub(crate) target: Target,
     /// None if all rows weigh the same.
     pub(crate) weights: Option<Vec<f32>>,
@@ -26,12 +51,13 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(
-        table: Arc<Table>,
+        table: impl Into<SharedTable>,
         target: Target,
         weights: Option<Vec<f32>>,
         groups: Option<Vec<u32>>,
         forbidden: Vec<Vec<usize>>,
     ) -> Result<Self, Error> {
+        let SharedTable { table, histograms } = table.into();
         let (n_rows, n_features) = (table.n_rows(), table.n_features());
         require(
             (1..=MAX_ROWS).contains(&n_rows) && n_features > 0,
@@ -62,7 +88,7 @@ impl Problem {
             "a forbidden set is empty or names no feature",
         )?;
         Ok(Self {
-            histograms: Histograms::new(&table),
+            histograms: Arc::clone(histograms.get_or_init(|| Histograms::new(&table).into())),
             table,
             target,
             weights,

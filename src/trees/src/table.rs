@@ -113,9 +113,17 @@ impl Table {
     /// A table of no rows, to bin others like.
     pub fn empty(binnings: &[Binning]) -> Self {
         let mut table = Self::new(0);
-        table.bins.add_columns(binnings).for_each(drop);
-        table.binnings = binnings.to_vec();
+        table.add_features(binnings).for_each(drop);
         table
+    }
+
+    /// The new features' one-byte and two-byte columns, for the caller to fill.
+    pub(crate) fn add_features(
+        &mut self,
+        binnings: &[Binning],
+    ) -> impl Iterator<Item = (&mut [u8], &mut Vec<u16>)> + use<'_> {
+        self.binnings.extend_from_slice(binnings);
+        self.bins.add_columns(binnings)
     }
 
     /// Adds features. Callers push a few at a time, so that no float copy of the table exists.
@@ -142,8 +150,7 @@ impl Table {
                 .map(|column| control.check().map(|()| Binning::fit(column)))
                 .collect::<Result<_, _>>()?,
         };
-        self.binnings.extend_from_slice(&binnings);
-        let outputs: Vec<_> = self.bins.add_columns(&binnings).collect();
+        let outputs: Vec<_> = self.add_features(&binnings).collect();
         (outputs, &binnings, columns).into_par_iter().try_for_each(
             |((narrow, wide), binning, column)| {
                 control.check()?;

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from groves._core import Grove, Table, predict_groves, train_groves
+from groves._core import Grove, Table, predict_groves
 from groves.causal.dml.lasso import LinearFits
 from groves.causal.dml.splits import gather
 from groves.causal.dml.task import Task
 from groves.data.vectors import Floats, effective_size
 from groves.linear.engine import Rows as Positions
-from groves.trees.engine import Bag, Recipe, Rows
+from groves.trees.engine import Bag, Recipe, Rows, train_groves
 from groves.trees.grid import leaf_fraction_ladder
 
 # Trees can hold an interaction from this many layers on.
@@ -156,10 +156,14 @@ def _grow(
         problems.append(rows.problem((), empty.n_threads))
     grown: list[list[Grove]] = [[] for _ in range(len(problems) * n_bags)]
     generator = np.random.default_rng(task.seed)
+    outside = [_others(fold.training, n_rows) for fold in task.folds]
     for layer, leaf_fraction in enumerate(recipe.leaf_fractions):
         # A small tree is settled long before it has seen a million rows.
         size = max(_ROWS_PER_NODE / leaf_fraction if leaf_fraction else n_rows, _MIN_SAMPLE)
-        unseen = [_unseen(fold.training, n_rows, size, generator) for fold in task.folds]
+        unseen = [
+            _unseen(fold.training, n_rows, size, generator) if len(fold.training) > size else others
+            for fold, others in zip(task.folds, outside, strict=True)
+        ]
         step = vars(replace(recipe, leaf_fractions=(leaf_fraction,)))
         common: dict[str, Any] = step | {"seed": task.seed, "first_layer": layer}
         bags = [
@@ -176,9 +180,11 @@ def _unseen(
     training: Positions, n_rows: int, size: float, generator: np.random.Generator
 ) -> Positions:
     """All rows but about `size` of the training ones."""
-    if len(training) > size:
-        training = training[generator.random(len(training)) < size / len(training)]
-    return np.delete(np.arange(n_rows, dtype=np.uint32), training)
+    return _others(training[generator.random(len(training)) < size / len(training)], n_rows)
+
+
+def _others(rows: Positions, n_rows: int) -> Positions:
+    return np.delete(np.arange(n_rows, dtype=np.uint32), rows)
 
 
 def _blend(task: Task, base: Floats, candidates: Floats) -> Floats:
