@@ -5,18 +5,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from groves import arguments
+from groves import arguments, scale_out
 from groves.causal.cohort import Cohort
 from groves.causal.dml.nuisance import Nuisance
-from groves.causal.dml.splits import gather
+from groves.causal.dml.splits import Fold, gather
 from groves.data.design import Encoding, Matrix
 from groves.data.series import Values
 from groves.data.terms import MAX_CELLS
 from groves.data.vectors import Floats, finite_numbers, require_length
-from groves.linear.engine import Rows
 
 _STRAY_SHARE = 0.3
 
@@ -37,45 +37,84 @@ class Guests:
 
     def predict(self, estimator: Any, nuisance: Nuisance) -> Floats:
         """Held-out predictions. Each arm has a model of its own."""
-        if nuisance.arms is not None:
-            return np.vstack([self.predict(estimator, nuisance.within(arm)) for arm in (0, 1)])
-        name = type(estimator).__name__
         if _classifies(estimator) and not (
             nuisance.is_binary and hasattr(estimator, "predict_proba")
         ):
             cause = "has no predict_proba" if nuisance.is_binary else "needs a binary column"
             raise TypeError(
-                f"The classifier {name} cannot predict the {nuisance.role}: it {cause}. Give one "
-                "learner for each role, as in learner={'outcome': ..., 'treatment': ...}."
+                f"The classifier {type(estimator).__name__} cannot predict the {nuisance.role}: it "
+                f"{cause}. Give one learner for each role, as in "
+                "learner={'outcome': ..., 'treatment': ...}."
             )
-        parts = []
-        for number, fold in enumerate(nuisance.folds, 1):
-            seeded = _seeded(estimator, arguments.derive_seed(nuisance.seed, number))
-            try:
-                part = self._fit(seeded, nuisance.values, fold.training, fold.held_out)
-            except Exception as error:
-                error.add_note(f"Raised by {name} on fold {number} of the {nuisance.role}.")
-                raise
-            if part.shape != fold.held_out.shape or not np.isfinite(part).all():
-                raise ValueError(
-                    f"The learner {name} did not give one finite prediction per row of the "
-                    f"{nuisance.role} in fold {number}."
-                )
-            parts.append(part)
-        return gather(nuisance.folds, parts)[None]
+        arms = [nuisance] if nuisance.arms is None else [nuisance.within(arm) for arm in (0, 1)]
+        fits = [
+            _FoldFit(
+                estimator=estimator,
+                seed=arguments.derive_seed(nuisance.seed, number),
+                matrix=self._matrix,
+                values=nuisance.values,
+                weights=self.cohort.study.sample_weights,
+                fold=fold,
+                number=number,
+                role=nuisance.role,
+                config=get_config(),
+            )
+            for arm in arms
+            for number, fold in enumerate(arm.folds, 1)
+        ]
+        if (cluster := scale_out.active_cluster()) is None:
+            parts = [fit.run() for fit in fits]
+        else:
+            parts = scale_out.run_on(cluster, _run_on_worker, fits)
+        size = len(nuisance.folds)
+        return np.array(
+            [gather(nuisance.folds, parts[at : at + size]) for at in range(0, len(parts), size)]
+        )
 
-    def _fit(self, estimator: Any, values: Floats, training: Rows, held_out: Rows) -> Floats:
-        target, weights = values[training], self.cohort.study.sample_weights
+
+@dataclass(frozen=True, kw_only=True)
+class _FoldFit:
+    estimator: Any
+    seed: int
+    matrix: Matrix
+    values: Floats
+    weights: Floats | None
+    fold: Fold
+    number: int
+    role: str
+    # scikit-learn's settings, which a worker lacks.
+    config: dict[str, Any]
+
+    def run(self) -> Floats:
+        name, seeded = type(self.estimator).__name__, _seeded(self.estimator, self.seed)
+        try:
+            part = self._predict(seeded)
+        except Exception as error:
+            error.add_note(f"Raised by {name} on fold {self.number} of the {self.role}.")
+            raise
+        if part.shape != self.fold.held_out.shape or not np.isfinite(part).all():
+            raise ValueError(
+                f"The learner {name} did not give one finite prediction per row of the "
+                f"{self.role} in fold {self.number}."
+            )
+        return part
+
+    def _predict(self, estimator: Any) -> Floats:
+        training, held_out = self.fold.training, self.fold.held_out
+        target, options = self.values[training], {}
         if target.min() == target.max():
             return np.full(len(held_out), target[0])
-        is_weighted = weights is not None and has_fit_parameter(estimator, "sample_weight")
-        options = (
-            {"sample_weight": weights[training]} if weights is not None and is_weighted else {}
-        )
-        estimator.fit(self._matrix[training], target, **options)
+        if self.weights is not None and has_fit_parameter(estimator, "sample_weight"):
+            options["sample_weight"] = self.weights[training]
+        estimator.fit(self.matrix[training], target, **options)
         if _classifies(estimator):
-            return np.asarray(estimator.predict_proba(self._matrix[held_out])[:, 1], np.float64)
-        return np.asarray(estimator.predict(self._matrix[held_out]), np.float64).ravel()
+            return np.asarray(estimator.predict_proba(self.matrix[held_out])[:, 1], np.float64)
+        return np.asarray(estimator.predict(self.matrix[held_out]), np.float64).ravel()
+
+
+def _run_on_worker(fit: _FoldFit, _: scale_out.Slot) -> Floats:
+    with config_context(**fit.config):
+        return fit.run()
 
 
 def given_predictions(cohort: Cohort, nuisance: Nuisance, values: Values) -> Floats:
