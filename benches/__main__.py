@@ -13,6 +13,7 @@ NAMES = (
     "trees",
     "prediction",
     "scaling",
+    "scale_out",
     "effect",
     "coverage",
     "modifiers",
