@@ -17,7 +17,7 @@ from sklearn.linear_model import Ridge
 import groves
 from groves import arguments, scale_out
 from groves.scale_out import parcels, worker
-from groves.trees import training
+from groves.trees import engine, training
 
 DATA = groves.datasets.hooker(2000, noise=0.5, random_state=0)
 X, Y = DATA.drop("y"), DATA["y"]
@@ -80,9 +80,10 @@ def test_a_task_gets_its_share_of_a_worker_and_no_cluster(on_cluster):
 
 def test_interaction_tests_are_batched_for_the_cluster(on_dask, monkeypatch):
     monkeypatch.setattr("groves.discovery.paired._THREADS_PER_SET", 1)
-    options = {"sets": [("x1", "x6"), ("x4", "x6"), ("x5", "x6")], "n_jobs": 1}
+    sets = [("x1", "x6"), ("x4", "x6"), ("x1", "x4")]
+    options = {"features": ["x1", "x4", "x6"], "sets": sets, "n_jobs": 1}
     sizes = {"n_trees": 2, "leaf_fraction": 0.3, "random_state": 0}
-    widths, train = [], groves.trees.engine.train_groves
+    widths, train = [], engine.train_groves
 
     def count_sets(tasks, *rest):
         widths.append(len({problem.forbidden for problem, _ in tasks}))
