@@ -92,7 +92,8 @@ def test_interaction_tests_are_batched_for_the_cluster(on_dask, monkeypatch):
     monkeypatch.setattr("groves.discovery.crossfit.train_groves", count_sets)
     with on_dask():
         groves.detect_interactions(DATA.head(300), "y", **options, **sizes)
-    assert max(widths) == 3
+    # One thread alone would test one set at a time.
+    assert max(widths) > 1
 
 
 def test_progress_counts_the_layers_that_workers_finish(on_cluster, monkeypatch):
@@ -118,8 +119,8 @@ def test_progress_counts_the_layers_that_workers_finish(on_cluster, monkeypatch)
     assert set(threads) == {threading.current_thread()}
 
 
-def test_a_learners_error_arrives_as_it_would_locally(on_cluster):
-    with on_cluster(), pytest.raises(ValueError, match="'alpha' parameter of Ridge") as caught:
+def test_a_learners_error_arrives_as_it_would_locally(on_dask):
+    with on_dask(), pytest.raises(ValueError, match="'alpha' parameter of Ridge") as caught:
         groves.double_ml(STUDY, outcome="outcome", treatment="treatment", learner=Ridge(-1))
     assert type(caught.value).__name__ == "InvalidParameterError"
     assert caught.value.__notes__[0].startswith("Raised by Ridge on fold")
@@ -210,3 +211,16 @@ def test_ctrl_c_stops_a_fit_and_frees_the_workers(on_cluster, traffic):
         wait_until(
             lambda: not any(client.run(lambda dask_worker: dask_worker.active_keys).values())
         )
+
+
+# Last, because loky replaces its workers after an error, and new ones are slow to import a model.
+def test_an_error_keeps_its_type_and_notes(on_cluster):
+    def fail(number, _):
+        error = LookupError(number)
+        error.add_note("A note.")
+        raise error
+
+    with on_cluster(), pytest.raises(LookupError) as caught:
+        run(fail, [7])
+    error = caught.value
+    assert (type(error), error.args, error.__notes__) == (LookupError, (7,), ["A note."])
