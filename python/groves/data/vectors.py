@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.exceptions import DataConversionWarning
 
 from groves.data.columns import as_array, read_columns
 from groves.data.feature import kind_of
@@ -33,6 +32,8 @@ def read_vector(data: Any, label: str) -> Values:
     if array.ndim == 0:
         raise TypeError(f"{label} must have one value per row; got {data!r}.")
     if array.ndim == 2 and array.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
         warnings.warn(
             f"A column-vector {label} was passed when a 1d array was expected.",
             DataConversionWarning,

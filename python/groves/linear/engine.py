@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 
 from groves.data.vectors import Floats, Scaling
 
@@ -86,6 +85,8 @@ def report_failures(paths: list[Solutions]) -> None:
         for index in np.flatnonzero(~path.converged)
     ]
     if failures:
+        from sklearn.exceptions import ConvergenceWarning
+
         residual, alpha = max(failures)
         warnings.warn(
             f"The solver did not converge at {len(failures)} penalties. The worst KKT residual is "

@@ -4,7 +4,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from groves import arguments
 from groves.data.classes import read_groups
@@ -22,6 +21,8 @@ def make_folds(
     if cv is None and groups is None:
         folds = _shuffled(problem, arguments.seed(random_state))
     else:
+        from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
         codes = None if groups is None else read_groups(groups, n_rows)
         if isinstance(cv, Integral):
             arguments.whole_number("cv", cv, 2, max(2, n_rows))

@@ -3,7 +3,6 @@ from typing import Any, Literal, Self, overload
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from groves import arguments
@@ -153,6 +152,8 @@ class AdditiveGrovesRegressor(RegressorMixin, GrovesEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R² of the predictions."""
+        from sklearn.metrics import r2_score
+
         return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:

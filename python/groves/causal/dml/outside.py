@@ -5,9 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import config_context, get_config
-from sklearn.base import clone, is_classifier
-from sklearn.utils.validation import has_fit_parameter
 
 from groves import arguments, scale_out
 from groves.causal.cohort import Cohort
@@ -46,6 +43,8 @@ class Guests:
                 f"{cause}. Give one learner for each role, as in "
                 "learner={'outcome': ..., 'treatment': ...}."
             )
+        from sklearn import get_config
+
         arms = [nuisance] if nuisance.arms is None else [nuisance.within(arm) for arm in (0, 1)]
         fits = [
             _FoldFit(
@@ -104,6 +103,8 @@ class _FoldFit:
         target, options = self.values[training], {}
         if target.min() == target.max():
             return np.full(len(held_out), target[0])
+        from sklearn.utils.validation import has_fit_parameter
+
         if self.weights is not None and has_fit_parameter(estimator, "sample_weight"):
             options["sample_weight"] = self.weights[training]
         estimator.fit(self.matrix[training], target, **options)
@@ -113,6 +114,8 @@ class _FoldFit:
 
 
 def _run_on_worker(fit: _FoldFit, _: scale_out.Slot) -> Floats:
+    from sklearn import config_context
+
     with config_context(**fit.config):
         return fit.run()
 
@@ -131,12 +134,16 @@ def given_predictions(cohort: Cohort, nuisance: Nuisance, values: Values) -> Flo
 
 def _classifies(estimator: Any) -> bool:
     if hasattr(estimator, "__sklearn_tags__"):
+        from sklearn.base import is_classifier
+
         return bool(is_classifier(estimator))
     return hasattr(estimator, "predict_proba")
 
 
 def _seeded(estimator: Any, seed: int) -> Any:
     """A fresh copy, in which whatever had no seed gets one."""
+    from sklearn.base import clone
+
     copy = clone(estimator)
     unseeded = [
         name

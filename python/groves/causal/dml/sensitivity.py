@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
-from scipy.optimize import brentq
 
 from groves.causal.dml.evidence import Evidence
 from groves.causal.dml.scores import Score
@@ -102,6 +101,8 @@ class Sensitivity:
         return self._share_to_reach_null(True)
 
     def _share_to_reach_null(self, with_margin: bool) -> float:
+        from scipy.optimize import brentq
+
         side = 1 if self.estimate < self.null else -1
 
         def overshoot(share: float) -> float:
