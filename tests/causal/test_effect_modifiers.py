@@ -90,7 +90,11 @@ def test_the_band_holds_the_true_curve():
     assert ((curve["conf_low"] < truths) & (curve["conf_high"] > truths)).all()
     assert (curve["conf_high"] - curve["conf_low"]).max() < 1.2
     panels = found.plot("a", "kind", "gap").to_dict()["concat"]
-    assert [panel["layer"][0]["encoding"]["x"]["title"] for panel in panels] == ["a", "kind", "gap"]
+    assert [panel["layer"][0]["encoding"]["x"]["axis"]["title"] for panel in panels] == [
+        "a",
+        "kind",
+        "gap",
+    ]
 
 
 def test_held_out_effects_know_nothing_of_their_rows():

@@ -1,8 +1,10 @@
 """The optional chart library."""
 
+MISSING_EXTRA = "Charts and reports need the `plot` extra: pip install 'groves[plot]'"
+
 try:
     import altair as alt
 except ImportError as error:
-    raise ImportError("Charts need Altair: install groves with its `plot` extra.") from error
+    raise ImportError(MISSING_EXTRA) from error
 
-__all__ = ["alt"]
+__all__ = ["MISSING_EXTRA", "alt"]

@@ -7,16 +7,22 @@ import polars as pl
 from scipy.special import logit
 
 from groves.report.altair import alt
-from groves.report.style import BLUE, GREY, ORANGE, WIDTH, inline
+from groves.report.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    WIDTH,
+    dashed_rules,
+    drawable,
+    inline,
+    shortened,
+    wrapped,
+)
+from groves.report.ticks import chance_ticks
 
 # The usual bound on an acceptable standardised difference.
-_ACCEPTABLE = 0.1
+ACCEPTABLE_IMBALANCE = 0.1
 _N_BINS = 40
-
-
-def _rules(*positions: float) -> Any:
-    rules = inline([{"at": position} for position in positions])
-    return rules.mark_rule(strokeDash=[4, 4], color=GREY).encode(x="at:Q")
 
 
 def love_chart(balance: pl.DataFrame, max_terms: int) -> Any:
@@ -36,7 +42,9 @@ def love_chart(balance: pl.DataFrame, max_terms: int) -> Any:
         .mark_point(filled=True, size=60, opacity=0.9)
         .encode(
             alt.X("difference:Q", title="Standardised difference, treated less control"),
-            alt.Y("term:N", sort=alt.EncodingSortField("order", "min"), title=None).axis(grid=True),
+            alt.Y("term:N", sort=alt.EncodingSortField("order", "min"), title=None).axis(
+                grid=True, **shortened(50)
+            ),
             alt.Color("stage:N", scale=alt.Scale(domain=stages, range=[GREY, BLUE]), title=None),
             alt.Shape("stage:N", scale=alt.Scale(domain=stages, range=["diamond", "circle"])).title(
                 None
@@ -47,7 +55,9 @@ def love_chart(balance: pl.DataFrame, max_terms: int) -> Any:
     title = "Balance before and after weighting"
     if len(terms) < balance.height:
         title += f": the worst {len(terms)} of {balance.height:,} terms"
-    return alt.layer(points, _rules(-_ACCEPTABLE, _ACCEPTABLE)).properties(title=title, width=WIDTH)
+    return alt.layer(
+        points, dashed_rules("x", -ACCEPTABLE_IMBALANCE, ACCEPTABLE_IMBALANCE)
+    ).properties(title=title, width=WIDTH)
 
 
 def overlap_chart(predictions: pl.DataFrame) -> Any:
@@ -55,9 +65,11 @@ def overlap_chart(predictions: pl.DataFrame) -> Any:
     is_treated = predictions["treated"].to_numpy()[kept].astype(bool)
     if "raw_propensity" in predictions.columns:
         chances = predictions["raw_propensity"].to_numpy()[kept]
-        scores, label = logit(chances.clip(1e-15, 1 - 1e-15)), "Log-odds of treatment"
+        scores, label = logit(chances.clip(1e-15, 1 - 1e-15)), "Chance of treatment"
+        ticks = chance_ticks(scores.min(), scores.max())
     else:
         scores, label = predictions["overlap_score"].to_numpy()[kept], "Linear score of treatment"
+        ticks = {}
     edges, rows = np.histogram_bin_edges(scores.round(9), _N_BINS), []
     for stage, column in (("Before weighting", "base_weight"), ("After weighting", "weight")):
         weights = predictions[column].to_numpy()[kept]
@@ -73,18 +85,20 @@ def overlap_chart(predictions: pl.DataFrame) -> Any:
         inline(rows)
         .mark_rect(opacity=0.55)
         .encode(
-            alt.X("low:Q", title=label).axis(grid=False),
+            alt.X("low:Q", title=label).axis(grid=False, tickCount=8, **ticks),
             alt.X2("high:Q"),
             alt.Y("share:Q", title="Share of the arm").axis(format="%"),
             alt.Y2Datum(0),
             alt.Color("arm:N", scale=colours, title=None),
             alt.Row("stage:N", sort="descending", title=None),
         )
-        .properties(title="Overlap of the arms", width=WIDTH, height=150)
+        .properties(
+            title=alt.Title("Overlap of the arms", anchor="middle"), width=WIDTH, height=150
+        )
     )
 
 
-def forest_chart(table: pl.DataFrame, names: list[str], title: str, interval: str) -> Any:
+def forest_chart(table: pl.DataFrame, names: list[str], title: str, axis: str) -> Any:
     """An estimate without an interval says why."""
     rows = []
     for name, row in zip(names, table.iter_rows(named=True), strict=True):
@@ -99,15 +113,18 @@ def forest_chart(table: pl.DataFrame, names: list[str], title: str, interval: st
                 "note": "" if has_interval else cause,
             }
         )
-    base = inline(rows).encode(alt.Y("method:N", sort=names, title=None).axis(labelLimit=260))
+    base = inline(rows).encode(
+        alt.Y("method:N", sort=drawable(names), title=None).axis(**shortened(50))
+    )
     colour = alt.condition(alt.datum.note == "", alt.value(BLUE), alt.value(GREY))
     return alt.layer(
         base.mark_rule(strokeWidth=2, color=BLUE).encode(
-            alt.X("low:Q", title=f"Estimate and {interval}"), alt.X2("high:Q")
+            alt.X("low:Q").scale(padding=16, nice=False).axis(title=wrapped(axis, 80), tickCount=6),
+            alt.X2("high:Q"),
         ),
         base.mark_point(filled=True, size=70, opacity=1).encode(
             x="estimate:Q", color=colour, tooltip=["method:N", "estimate:Q", "low:Q", "high:Q"]
         ),
         base.mark_text(align="left", dx=9).encode(x="estimate:Q", text="note:N"),
-        _rules(0.0),
-    ).properties(title=title, width=WIDTH, height=alt.Step(26))
+        dashed_rules("x", 0.0),
+    ).properties(title=wrapped(title), width=WIDTH, height=alt.Step(26))

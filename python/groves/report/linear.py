@@ -5,8 +5,9 @@ from typing import Any
 import polars as pl
 
 from groves.report.altair import alt
+from groves.report.style import WIDTH, drawable, shortened
 
-_SIZE = {"width": 480, "height": 300}
+_SIZE = {"width": WIDTH, "height": 300}
 
 
 def _penalty_axis() -> Any:
@@ -18,7 +19,7 @@ def _penalty_axis() -> Any:
 
 def _inline(table: pl.DataFrame) -> Any:
     """A logarithmic axis has no place for a penalty of zero."""
-    return alt.InlineData(values=table.filter(pl.col("alpha") > 0).to_dicts())
+    return alt.InlineData(values=drawable(table.filter(pl.col("alpha") > 0).to_dicts()))
 
 
 def path_chart(table: pl.DataFrame, max_terms: int) -> Any:
@@ -36,7 +37,9 @@ def path_chart(table: pl.DataFrame, max_terms: int) -> Any:
         .encode(
             _penalty_axis(),
             alt.Y("coefficient:Q", title="Coefficient"),
-            alt.Color("term:N", sort=terms, scale=alt.Scale(scheme="tableau20"), title=None),
+            alt.Color(
+                "term:N", sort=drawable(terms), scale=alt.Scale(scheme="tableau20"), title=None
+            ).legend(**shortened(40)),
             tooltip=["term:N", "alpha:Q", "coefficient:Q"],
         )
         .properties(**_SIZE)

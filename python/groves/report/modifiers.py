@@ -7,16 +7,19 @@ import numpy as np
 import polars as pl
 
 from groves.report.altair import alt
-from groves.report.style import BLUE, GREY, inline
+from groves.report.style import BLUE, dashed_rules, inline, shortened, wrapped
 
-_PANEL = {"width": 260, "height": 190}
 _EFFECT = "Effect and joint 95% interval"
 
 
 def curves_chart(tables: Mapping[str, pl.DataFrame], average: float, title: str) -> Any:
     """A dashed line marks the average effect."""
     panels = [_panel(name, table, average) for name, table in tables.items()]
-    return alt.concat(*panels, columns=3, title=title).resolve_scale(y="shared")
+    return alt.concat(
+        *panels,
+        columns=2,
+        title=alt.Title(wrapped(title, 52 if len(panels) == 1 else 100), anchor="middle"),
+    ).resolve_scale(y="shared")
 
 
 def _panel(name: str, table: pl.DataFrame, average: float) -> Any:
@@ -24,11 +27,12 @@ def _panel(name: str, table: pl.DataFrame, average: float) -> Any:
     rows = [row for row in table.iter_rows(named=True) if row["estimate"] is not None]
     values = [row.pop("value", None) for row in rows]
     is_curve = len(rows) > 2 and all(one is not None and np.isfinite(one) for one in values)
+    title = wrapped(name, 45)
     if is_curve:
         rows = [row | {"value": value} for row, value in zip(rows, values, strict=True)]
-        across = alt.X("value:Q", title=name).scale(zero=False, nice=False).axis(tickCount=4)
+        across = alt.X("value:Q").scale(zero=False, nice=False).axis(title=title, tickCount=4)
     else:
-        across = alt.X("group:N", title=name, sort=None).axis(labelAngle=-40, labelLimit=140)
+        across = alt.X("group:N", sort=None).axis(title=title, labelAngle=-45, **shortened(28))
     base = inline(rows).encode(across)
     band = base.mark_area(opacity=0.2, color=BLUE) if is_curve else base.mark_rule(color=BLUE)
     centres = base.mark_line(point=True) if is_curve else base.mark_point(filled=True, size=60)
@@ -37,5 +41,5 @@ def _panel(name: str, table: pl.DataFrame, average: float) -> Any:
         centres.encode(
             y="estimate:Q", color=alt.value(BLUE), tooltip=["group:N", "estimate:Q", "n_rows:Q"]
         ),
-        inline([{"at": average}]).mark_rule(strokeDash=[4, 4], color=GREY).encode(y="at:Q"),
-    ).properties(**_PANEL)
+        dashed_rules("y", average),
+    ).properties(width=max(260, 15 * len(rows)), height=190)

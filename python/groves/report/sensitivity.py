@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from groves.report.altair import alt
-from groves.report.style import BLUE, GREY, ORANGE, WIDTH, inline
+from groves.report.style import BLUE, GREY, ORANGE, WIDTH, inline, round_step
 from groves.text import quantity
 
 if TYPE_CHECKING:
@@ -18,9 +18,7 @@ def _round_shifts(found: "Sensitivity", furthest: float) -> list[float]:
     """From the estimate to bounds that lie a round number of steps from the null."""
     if not furthest:
         return []
-    rough = abs(furthest) / _N_CONTOURS
-    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(rough))
-    step, to_null = steps[np.abs(np.log(steps / rough)).argmin()], found.null - found.estimate
+    step, to_null = round_step(abs(furthest) / _N_CONTOURS), found.null - found.estimate
     counts = np.round(-to_null / step) + np.arange(-2 * _N_CONTOURS, 2 * _N_CONTOURS + 1)
     return [shift for shift in (to_null + counts * step).tolist() if 0.02 < shift / furthest < 0.98]
 
@@ -28,7 +26,7 @@ def _round_shifts(found: "Sensitivity", furthest: float) -> list[float]:
 def contour_chart(found: "Sensitivity", reach: float) -> Any:
     """`reach` is how far the bound lies from the estimate when C_y·C_d / (1 − C_d) is 1."""
     shares = (found.robustness_value, found.outcome_share, found.treatment_share)
-    limit = float(np.clip(2 * max(shares), 0.05, 0.99))
+    limit = float(np.clip(min(2 * max(shares), (1 + max(shares)) / 2), 0.05, 0.99))
     furthest = reach * limit / np.sqrt(1 - limit)
     to_null, shifts = found.null - found.estimate, _round_shifts(found, furthest)
     lines: list[dict[str, Any]] = []
