@@ -22,13 +22,14 @@ from groves.causal.weighting import weight_by_propensity, weight_stably
 from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.progress import Progress
+from groves.reportable import Reportable, recorded
 from groves.text import aligned, html_table
 
 _FIGURES = ("effective_treated", "effective_control", "max_weight", "max_imbalance", "overlap")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Reportable):
     """`effects` has each method's result, and `skipped` why any did not suit the data."""
 
     __module__ = "groves"
@@ -60,7 +61,7 @@ class Comparison:
             f"{name.replace('_', ' ')} ({summary.short_estimand(effect)})"
             for name, effect in self.effects.items()
         ]
-        return forest_chart(self.table, names, self._title(), "95% interval")
+        return forest_chart(self.table, names, self._title(), "Estimate and 95% interval")
 
     def _title(self) -> str:
         return summary.title(next(iter(self.effects.values())))
@@ -129,6 +130,7 @@ _METHODS: dict[str, Callable[[_Context], CausalEffect]] = {
 }
 
 
+@recorded
 def compare_estimators(
     data: Any,
     *,

@@ -98,6 +98,7 @@ def result(
         std_error=math.inf if figures.get("overlap") == "none" else std_error,
         degrees_of_freedom=inference.degrees_of_freedom,
         outcome=study.roles.outcome,
+        has_binary_outcome=bool(((study.outcome == 0) | (study.outcome == 1)).all()),
         treatment=study.treatment.name,
         treated=study.treatment.treated,
         control=study.treatment.control,

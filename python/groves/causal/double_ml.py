@@ -14,6 +14,7 @@ from groves.data.roles import one_or_more
 from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.progress import Progress
+from groves.reportable import recorded
 
 _MAX_REPEATS, _MAX_TREATMENTS = 1000, 100
 
@@ -24,7 +25,8 @@ def double_ml(data: Any, *, outcome: str, treatment: str, **options: Any) -> Cau
 def double_ml(
     data: Any, *, outcome: str, treatment: list[str] | tuple[str, ...], **options: Any
 ) -> JointEffects: ...
-def double_ml(  # type: ignore[misc]
+@recorded  # type: ignore[misc]
+def double_ml(
     data: Any,
     *,
     outcome: str,

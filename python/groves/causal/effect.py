@@ -18,11 +18,12 @@ from groves.causal.dml.sensitivity import Sensitivity
 from groves.data.strata import MAX_STRATA, stratify
 from groves.data.treatment import Level
 from groves.data.vectors import Floats, read_vector, require_length
+from groves.reportable import Reportable
 from groves.text import aligned, html_table
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class CausalEffect:
+class CausalEffect(Reportable):
     """An estimated effect of `treatment` on `outcome`, in the outcome's units.
 
     With two arms it compares the level `treated` with `control`. For a dose both are None, and
@@ -44,6 +45,8 @@ class CausalEffect:
     estimand: str
     scope: str = "population"
     outcome: str
+    # If so, the effect is a difference in risk.
+    has_binary_outcome: bool = False
     treatment: str
     treated: Level | None
     control: Level | None

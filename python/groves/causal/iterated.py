@@ -18,6 +18,7 @@ from groves.causal.dml.splits import Fold
 from groves.causal.effect import CausalEffect
 from groves.data.study import Roles, read_study
 from groves.data.treatment import Level
+from groves.reportable import recorded
 
 _MAX_ITERATIONS = 30
 # In standard errors.
@@ -28,6 +29,7 @@ _INTERPOLATES = 1e-10
 _FOREST_ROWS = 2_000_000
 
 
+@recorded
 def biased_iterated_ml(
     data: Any,
     *,

@@ -23,6 +23,7 @@ from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.data.vectors import Floats
 from groves.progress import Progress
+from groves.reportable import recorded
 
 _MAX_RATIO = 100
 # Log-odds closer than this differ only by the rounding of their fit, and are tied.
@@ -38,6 +39,7 @@ class Rule:
     replaces: bool = True
 
 
+@recorded
 def propensity_matching(
     data: Any,
     *,

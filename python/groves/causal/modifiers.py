@@ -26,6 +26,7 @@ from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.data.vectors import Floats
 from groves.progress import Progress
+from groves.reportable import Reportable, recorded
 from groves.text import aligned, html_table, p_text, quantity
 
 _MAX_MODIFIERS = 100_000
@@ -34,7 +35,7 @@ _N_PLOTTED = 6
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class EffectModifiers:
+class EffectModifiers(Reportable):
     """`table` has a row per covariate, the clearest first. `strength` is the standard deviation of
     the part of the effect that it accounts for, and `p_value` is adjusted for all the tests.
 
@@ -99,6 +100,7 @@ class EffectModifiers:
         return html_table(summary.title(self.average), self._lines())
 
 
+@recorded
 def effect_modifiers(
     data: Any,
     *,

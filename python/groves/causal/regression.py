@@ -11,11 +11,13 @@ from groves.causal.conclusion import conclude
 from groves.causal.effect import CausalEffect
 from groves.data.study import Roles
 from groves.data.treatment import Level
+from groves.reportable import recorded
 
 # With more terms per row than this, least squares mostly fits noise.
 _MAX_TERMS_PER_ROW = 0.8
 
 
+@recorded
 def difference_in_means(
     data: Any,
     *,
@@ -38,6 +40,7 @@ def difference_in_means(
     return compare_means(read_arms(data, roles, needs_covariates=False), estimand)
 
 
+@recorded
 def regression_adjustment(
     data: Any,
     *,
@@ -60,6 +63,7 @@ def regression_adjustment(
     return regress_on_all(read_arms(data, roles, expand), estimand)
 
 
+@recorded
 def double_selection(
     data: Any,
     *,

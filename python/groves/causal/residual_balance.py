@@ -19,12 +19,14 @@ from groves.data.treatment import Level
 from groves.data.vectors import Floats, Scaling
 from groves.linear.folds import make_folds
 from groves.linear.selection import fold_curves
+from groves.reportable import recorded
 
 _PUBLISHED_L1_RATIO = 0.9
 # About the accuracy at which glmnet stops.
 _PUBLISHED_TOLERANCE = 1e-4
 
 
+@recorded
 def residual_balance(
     data: Any,
     *,

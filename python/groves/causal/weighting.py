@@ -21,6 +21,7 @@ from groves.causal.weights import Programme
 from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.progress import Progress
+from groves.reportable import recorded
 
 # The price of squared imbalance against Σγ²: at a tolerance of the user's, high enough to be a
 # constraint; otherwise such that balance is near exact wherever that is affordable.
@@ -28,6 +29,7 @@ _CONSTRAINT, _AUTOMATIC = 1e8, 10.0
 _SLACK = 1e-6
 
 
+@recorded
 def propensity_weighting(
     data: Any,
     *,

@@ -7,6 +7,8 @@ from textwrap import fill
 
 import polars as pl
 
+from groves.reportable import Reportable
+
 _ROWS_SHOWN, _LINE_WIDTH = 20, 96
 
 
@@ -22,7 +24,7 @@ class Summary:
 
     def _all_notes(self) -> list[str]:
         n_hidden = self.table.height - self.n_shown
-        return [*([f"{n_hidden:,} more rows are in the table."] * (n_hidden > 0)), *self.notes]
+        return [*([f"{n_hidden:,} more rows are not shown."] * (n_hidden > 0)), *self.notes]
 
     def text(self) -> str:
         lines = [self.table.columns, *self._cells()] if self.table.height else []
@@ -51,7 +53,7 @@ def _cell(value: object) -> str:
     return "–" if value is None else str(value)  # noqa: RUF001
 
 
-class Readable:
+class Readable(Reportable):
     def _summaries(self) -> list[Summary]:
         raise NotImplementedError
 

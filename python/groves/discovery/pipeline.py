@@ -17,6 +17,7 @@ from groves.discovery.models import Groves, fit_groves, frame_of
 from groves.discovery.ranking import Ranking
 from groves.discovery.subject import Subject, branch, start_run
 from groves.progress import Progress, progress_bar
+from groves.reportable import recorded
 from groves.trees.training import Run
 
 _MAX_CURVES, _MAX_SURFACES = 12, 6
@@ -60,6 +61,7 @@ class Discovery(Readable):
         return self.selection._summaries() + self.interactions._summaries()
 
 
+@recorded
 def discover(
     data: Any,
     target: str,

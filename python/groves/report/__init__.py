@@ -1,1 +1,1 @@
-"""Charts of results."""
+"""Charts of results, and their HTML reports."""

@@ -13,6 +13,7 @@ from scipy import special
 from groves import arguments
 from groves.causal.inference import Inference, covariance, critical_value, p_value
 from groves.data.vectors import Floats
+from groves.reportable import Reportable
 from groves.text import aligned, html_table, p_text, quantity
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _N_DRAWS = 50_000
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class JointEffects:
+class JointEffects(Reportable):
     """The effects of several treatments, or of one in several groups.
 
     `conf_int` covers all of them at once, and p-values are adjusted to match. A treatment's whole
@@ -130,7 +131,9 @@ class JointEffects:
         from groves.report.causal import forest_chart
 
         table = self.table
-        return forest_chart(table, table[:, 0].to_list(), self.title, "joint 95% interval")
+        return forest_chart(
+            table, table[:, 0].to_list(), self.title, "Estimate and joint 95% interval"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with None for what is unbounded."""
