@@ -16,6 +16,7 @@ from groves.discovery.ranking import Ranking, rank
 from groves.discovery.scales import ERROR_NAMES, error_of, strength_of
 from groves.discovery.subject import Subject, branch, start_run
 from groves.progress import Progress
+from groves.reportable import recorded
 from groves.trees.training import Run
 
 N_CANDIDATES = 50
@@ -69,6 +70,7 @@ class Selection(Readable):
         return [Summary(title, self.table.head(n_selected).drop("selected"), notes, MAX_FEATURES)]
 
 
+@recorded
 def select_features(
     data: Any,
     target: str,

@@ -18,6 +18,7 @@ from groves.discovery.scales import ERROR_NAMES, scale_of, strength_of
 from groves.discovery.subject import Subject, branch, start_run
 from groves.discovery.twins import find_twins
 from groves.progress import Progress
+from groves.reportable import recorded
 from groves.trees.training import Run
 
 _SCHEMA = pl.Schema(
@@ -89,6 +90,7 @@ class Interactions(Readable):
         return [Summary(title, self.table, notes, min(found, 50) + 3)]
 
 
+@recorded
 def detect_interactions(
     data: Any,
     target: str,

@@ -16,6 +16,7 @@ from groves.discovery.permutation import permutation_scores
 from groves.discovery.scales import ERROR_NAMES
 from groves.discovery.subject import Subject, branch, start_run
 from groves.progress import Progress
+from groves.reportable import recorded
 from groves.trees.engine import Recipe
 from groves.trees.settings import MAX_BAGS, MAX_TREES
 from groves.trees.training import Run, grow_bags
@@ -72,6 +73,7 @@ class Ranking(Readable):
         return [Summary(self._title, self.table), *[shared] * (self.correlations.height > 0)]
 
 
+@recorded
 def rank_features(
     data: Any,
     target: str,

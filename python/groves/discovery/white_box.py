@@ -25,6 +25,7 @@ from groves.discovery.pipeline import Discovery, select_and_detect
 from groves.discovery.scales import ERROR_NAMES, error_of, scale_of
 from groves.discovery.subject import Subject, branch, start_run
 from groves.progress import Progress
+from groves.reportable import recorded
 from groves.trees.training import Run
 
 _KINDS = {"squared": "Linear", "logistic": "Logistic", "poisson": "Poisson"}
@@ -88,6 +89,7 @@ class WhiteBox(Readable):
         return [Summary(self._title, self.table[used], notes, 60), errors]
 
 
+@recorded
 def white_box(
     data: Any,
     target: str,
