@@ -15,7 +15,7 @@ from groves.data.columns import repeats, require_columns
 from groves.data.delimited import read_delimited
 from groves.data.excel import read_excel
 from groves.data.stata import is_stata, read_stata
-from groves.data.stored import Stored
+from groves.data.stored import Stored, note
 from groves.data.tree_extra import read_tree_extra
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -151,7 +151,10 @@ def _load(
 
 def _without_index(frame: pl.DataFrame) -> Stored:
     """pandas stores unnamed row labels after a sort or a filter."""
-    return Stored(frame.select(pl.exclude(r"^__index_level_\d+__$")))
+    named = frame.select(pl.exclude(r"^__index_level_\d+__$"))
+    if named.width < frame.width:
+        note("Left out pandas' unnamed index, which holds row labels.")
+    return Stored(named)
 
 
 def is_binary(path: FilePath) -> bool:

@@ -55,6 +55,8 @@ def find_table(
     if n_titles:
         title = " ".join(filter(None, top[0]))
         note("Skipped what is above the header of %s, starting with %r.", path, title)
+    if not names[0] and is_filled(body[:, :1]).any():
+        note("Left out the unnamed first column of %s, which holds row labels.", path)
     # In a single column, an empty row is how a missing value is written.
     if sum(map(bool, names)) + (not names[0]) > 1 and not kept.all():
         if is_record is not None:
