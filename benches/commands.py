@@ -15,6 +15,8 @@ _COMMANDS = (
     "fit data.csv --target outcome --out model --jobs {threads}",
     "predict model data.csv --out predictions.csv --jobs {threads}",
     "effect data.csv --outcome outcome --treatment treatment --jobs {threads}",
+    "effect data.csv --outcome outcome --treatment treatment --jobs {threads} --report r.html",
+    "discover data.csv --target outcome --jobs {threads}",
 )
 
 
@@ -22,7 +24,8 @@ def run(options: Namespace) -> None:
     columns = [_time_commands(n_rows, options.threads) for n_rows in _SIZES]
     header("Command", *(f"{n_rows:,} rows, s" for n_rows in _SIZES))
     for command, *seconds in zip(_COMMANDS, *columns, strict=True):
-        row(f"`groves {command.split()[0]}`", *seconds)
+        name = command.split()[0] + " --report" * ("--report" in command)
+        row(f"`groves {name}`", *seconds)
 
 
 def _time_commands(n_rows: int, threads: int) -> list[float]:

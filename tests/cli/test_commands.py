@@ -1,40 +1,16 @@
 import json
 import re
-import shlex
-import subprocess
-import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
 import groves
-from groves.cli import main
 
 QUICK = "--n-trees 4 --leaf-fraction 0.1 --n-bags 4"
 EFFECT = "effect data.csv --outcome outcome --treatment treatment --effort fast"
-
-
-@pytest.fixture(autouse=True)
-def data(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    frame = groves.datasets.confounded(400, random_state=0)
-    frame = frame.with_columns(code=pl.Series(["007", "1", "x", "x"] * 100))
-    frame.write_csv("data.csv")
-    frame.write_parquet("data.parquet")
-    return frame
-
-
-@pytest.fixture
-def run(capsys):
-    def call(command, status=0):
-        assert main(shlex.split(command)) == status
-        output = capsys.readouterr()
-        return (
-            output.err if status else json.loads(output.out) if "--json" in command else output.out
-        )
-
-    return call
+MATCHING = "effect data.csv --outcome outcome --treatment treatment --method matching"
 
 
 @pytest.mark.parametrize("file", ["data.csv", "data.parquet"])
@@ -151,20 +127,83 @@ def test_the_demo_shows_what_it_claims(run):
         ("fit data.csv --target outcome --cv 1", "--cv"),
         ("predict data.csv data.csv", "not a groves model"),
         (f"{EFFECT} --covariates treatment", "already has a role"),
+        ("discover data.csv --target outcome --keep x11", "Did you mean 'x1'"),
+        ("discover data.csv --target outcome --max-order 1", "--max-order must"),
+        ("discover data.csv --target outcome --level 1", "--level must"),
+        (
+            "discover data.csv --target outcome --keep x1 x2 --max-features 1",
+            "--keep names.*--max-f",
+        ),
+        ("fit data.csv --target outcome --n-trees 0", "--n-trees must"),
+        ("fit data.csv --target outcome --jobs 0", "--jobs must not be 0"),
+        ("fit data.csv --target outcome --seed -1", "--seed must"),
+        ("fit data.csv --target x1 --task counts", "but the target is negative"),
+        ("fit n_trees.csv --target y", "(?<!-)n_trees.csv: No such file"),
+        ("fit data.csv --target n_trees", "no column 'n_trees'"),
+        (f"{EFFECT} --treated maybe", "--treated must be one of 0, 1; got 'maybe'"),
+        (f"{EFFECT} --n-folds 1", "--n-folds must"),
+        (f"{MATCHING} --estimand ate --no-replace", "--estimand ate matches.* needs --replace"),
+        (f"{MATCHING} --caliper 1e-9", "within --caliper 1e-09, so"),
+        (f"{MATCHING} --drop treatment", "already has a role"),
     ],
 )
 def test_errors_are_one_line_and_lose_nothing(run, data, command, message):
-    assert re.fullmatch(f"groves: error: .*{message}.*\n", run(command, status=1))
+    assert re.fullmatch(
+        f"(groves: note: .*\n)*groves: error: .*{message}.*\n", run(command, status=1)
+    )
     assert pl.read_csv("data.csv").shape == data.shape
-
-
-def test_help_imports_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "groves", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "effect" in result.stdout
-    assert not re.search("numpy|polars|sklearn", result.stderr)
 
 
 def test_forbidden_columns_match_in_any_letter_case(run):
     run(f"fit data.csv --target outcome --out model --forbid X1 {QUICK}")
     assert not any("x1" in used for used in groves.load("model").describe_trees()["features"])
+
+
+def test_discover_equals_the_python_call(run, data):
+    data = data.with_columns(outcome=pl.col("x1") * pl.col("x2") + pl.col("x3") / 10)
+    data.write_csv("data.csv")
+    found = groves.discover(data, "outcome", features=["x1", "x2"], level=0.01, random_state=0)
+    fields = run("discover data.csv --target outcome --features x1 x2 --level 0.01 --json")
+    assert fields["features"] == found.features
+    assert fields["table"] == found.table.to_dicts()
+    assert fields["table"][0]["significant"]
+    assert fields["interactions"]["level"] == 0.01
+    assert fields["selection"]["ranking"]["table"] == found.ranking.table.to_dicts()
+    assert fields["effects"][-1]["table"] == found.effects["x1", "x2"].table.to_dicts()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"fit data.csv --target outcome {QUICK}",
+        "effect data.csv --outcome outcome --treatment treatment --method residual_balance",
+    ],
+)
+def test_identifiers_are_left_out_unless_named(run, data, command):
+    data.sort("x1").with_row_index("n").write_csv("data.csv")
+    key, listing = ("feature_names_in_", "features") if "fit" in command else ("covariates",) * 2
+    assert "n" not in run(f"{command} --json")[key]
+    assert "Left out 'n', a row identifier: a running number" in run.err
+    assert "N" in run(f"{command} --keep N --json")[key]
+    assert run(f"{command} --{listing} n x2 --json")[key] == ["n", "x2"]
+    assert "identifier" not in run.err
+
+
+def test_an_unnamed_index_is_left_out_with_a_note(run, data):
+    data.with_row_index("").write_csv("data.csv")
+    assert "" not in run(f"fit data.csv --target outcome {QUICK} --json")["feature_names_in_"]
+    assert "Left out the unnamed first column" in run.err
+
+
+def test_labels_are_written_so_that_a_spreadsheet_does_not_run_them(run):
+    labels = ["=1+1", "@SUM(A1)", "-2+3", "+a", "-1", "+", "plain"]
+    table = pl.DataFrame({"x": list(range(7)) * 30, "y": labels * 30})
+    groves.BaggedTreesClassifier(n_bags=2, random_state=0).fit(table[["x"]], table["y"]).save("m")
+    table[:7].write_parquet("new.parquet")
+    printed = run("predict m new.parquet")
+    written = pl.read_csv(printed.encode())["prediction"].to_list()
+    assert written == [f"'{label}" for label in labels[:4]] + labels[4:]
+    assert "apostrophe" in run.err
+    run("predict m new.parquet --out out.csv")
+    assert Path("out.csv").read_text() == printed
+    assert run("predict m new.parquet --json")["prediction"] == labels

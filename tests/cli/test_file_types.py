@@ -10,7 +10,9 @@ import groves
 from groves.cli import main
 
 FIT = "--target y --out model --n-trees 2 --leaf-fraction 0.1 --n-bags 2"
-TABLE = pl.DataFrame({"x": range(40), "kind": ["a", "b"] * 20, "y": [n % 7 for n in range(40)]})
+TABLE = pl.DataFrame(
+    {"x": [n / 2 for n in range(40)], "kind": ["a", "b"] * 20, "y": [n % 7 for n in range(40)]}
+)
 
 
 @pytest.fixture
@@ -41,9 +43,9 @@ def test_other_formats_give_the_same_model(predict, source):
 
 
 def test_a_row_of_empty_cells_gets_a_prediction_and_a_blank_line_does_not(predict):
-    rows = pl.DataFrame({"x": [1, None, 30, None], "kind": ["a\n\nb", None, "b", None]})
+    rows = pl.DataFrame({"x": [1, None, 15, None], "kind": ["a\n\nb", None, "b", None]})
     rows.write_parquet("new.parquet")
-    Path("new.csv").write_bytes(b'Title\nx,kind\n1,"a\n\nb"\n\n,\n30,b\n\n,\n\n')
+    Path("new.csv").write_bytes(b'Title\nx,kind\n1,"a\n\nb"\n\n,\n15,b\n\n,\n\n')
     rows.write_excel("new.xlsx")
     assert predict("new.csv") == predict("new.parquet")
     assert predict("new.xlsx") == predict("new.parquet")[:3]

@@ -1,29 +1,45 @@
 """The `groves` command: thin over the public API."""
 
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from groves.cli.parser import build_parser
+from groves.cli.messages import explained, noting, tell
+from groves.cli.parser import parse
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(argv)
     try:
-        # Imported late, so that help and usage errors do not wait for the libraries.
-        import_module(f"groves.cli.{options.command}").run(options)
-        sys.stdout.flush()
+        try:
+            return _run(sys.argv[1:] if argv is None else argv)
+        finally:
+            sys.stdout.flush()
     except KeyboardInterrupt:
-        print("groves: interrupted", file=sys.stderr)
+        tell("interrupted")
         return _INTERRUPTED
-    except BrokenPipeError:
+    except OSError as error:
         # Python flushes again at exit, which would fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
-    except (OSError, TypeError, ValueError, MemoryError) as error:
-        print(f"groves: error: {str(error) or 'out of memory'}", file=sys.stderr)
-        return 1
+        if isinstance(error, BrokenPipeError):
+            return _PIPE_CLOSED
+        tell(f"error: Cannot print the result: {error.strerror}.")
+        return _FAILED
+
+
+def _run(argv: Sequence[str]) -> int:
+    options = parse(argv)
+    options.command_line = shlex.join(["groves", *argv])
+    try:
+        with noting(options) as options.notes:
+            # Imported late, so that help and usage errors do not wait for the libraries.
+            import_module(f"groves.cli.{options.command}").run(options)
+    except BrokenPipeError:
+        raise
+    except (OSError, TypeError, ValueError, ImportError, MemoryError) as error:
+        tell(f"error: {explained(error, options)}")
+        return _FAILED
     return 0

@@ -6,7 +6,8 @@ import numpy as np
 
 from groves import arguments, datasets
 from groves.causal.double_ml import double_ml
-from groves.cli.common import show, training_options
+from groves.cli.inputs import given
+from groves.cli.outputs import check_outputs, show
 from groves.text import aligned
 from groves.trees.regressor import AdditiveGrovesRegressor
 
@@ -14,7 +15,9 @@ _TRUE_EFFECT = 1.0
 
 
 def run(options: Namespace) -> None:
-    seed = arguments.seed(options.seed)
+    check_outputs(options)
+    seed = arguments.seed(options.random_state)
+    settings = given(options, ("effort", "random_state", "n_jobs"))
     sample = datasets.hooker(11_000, random_state=seed)
     features, target = sample.drop("y"), sample["y"].to_numpy()
 
@@ -22,7 +25,7 @@ def run(options: Namespace) -> None:
         predicted = model.fit(features[:1000], target[:1000]).predict(features[1000:])
         return float(np.sqrt(np.mean((predicted - target[1000:]) ** 2)) / target.std())
 
-    model = AdditiveGrovesRegressor(**training_options(options))
+    model = AdditiveGrovesRegressor(**settings)
     errors = {"unrestricted": error(model)}
     # The same settings, so that only the restriction differs.
     names = ("n_trees", "leaf_fraction", "shrinkage", "n_bags")
@@ -33,7 +36,7 @@ def run(options: Namespace) -> None:
     study = datasets.confounded(4000, effect=_TRUE_EFFECT, random_state=seed)
     outcomes, is_treated = study["outcome"].to_numpy(), study["treatment"].to_numpy() == 1
     naive = float(outcomes[is_treated].mean() - outcomes[~is_treated].mean())
-    effect = double_ml(study, outcome="outcome", treatment="treatment", **training_options(options))
+    effect = double_ml(study, outcome="outcome", treatment="treatment", **settings)
 
     labels = (
         "Unrestricted",
@@ -52,4 +55,5 @@ def run(options: Namespace) -> None:
         str(effect),
     ]
     fields = {"true_effect": _TRUE_EFFECT, "difference_in_means": naive, "effect": effect.to_dict()}
-    show(options, {"relative_rmse": errors} | fields, "\n\n".join(sections))
+    options.notes.append(f"The data is simulated, and the true effect is {_TRUE_EFFECT:g}.")
+    show(options, {"relative_rmse": errors} | fields, "\n\n".join(sections), effect.to_html)

@@ -1,0 +1,89 @@
+"""The rows of `groves fit`, and a model's error on those that it did not see."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import xlogy
+from sklearn.base import clone
+
+from groves import arguments
+from groves.data.folds import deal_folds
+from groves.data.vectors import Floats, Scaling
+from groves.progress import progress_bar
+from groves.trees.classifier import GradientGrovesClassifier
+from groves.trees.regressor import AdditiveGrovesRegressor
+
+Model = AdditiveGrovesRegressor | GradientGrovesClassifier
+
+
+@dataclass(frozen=True)
+class Data:
+    task: str
+    table: pl.DataFrame
+    # Numbers, or each row's position among the classes.
+    target: Floats
+    weights: Floats | None
+    groups: Any
+
+    def fit(self, model: Model, y: Any, rows: Any = slice(None)) -> Model:
+        weights, groups = (one if one is None else one[rows] for one in (self.weights, self.groups))
+        return model.fit(self.table[rows], y[rows], weights, groups=groups)
+
+    def mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def errors(self, predicted: Floats) -> dict[str, float]:
+        """For classes, `predicted` is the probability of each row's own."""
+        target = self.target
+        if self.task == "classes":
+            # A class that a fold never saw has no probability at all.
+            return {"log_loss": self.mean(-np.log(np.maximum(predicted, np.finfo(float).eps)))}
+        if self.task == "counts":
+            return {
+                "deviance": 2 * self.mean(xlogy(target, target / predicted) - target + predicted)
+            }
+        scaling = Scaling.fit(target, self.weights)
+        relative = self.mean((scaling.apply(predicted) - scaling.apply(target)) ** 2) ** 0.5
+        return {"rmse": relative * scaling.scale, "relative_rmse": relative}
+
+    def baseline_errors(self) -> dict[str, float]:
+        """Of the same prediction for every row."""
+        if self.task != "classes":
+            return self.errors(np.full(len(self.target), self.mean(self.target)))
+        codes = self.target.astype(np.intp)
+        totals = np.bincount(codes, self.weights)
+        return self.errors((totals / totals.sum())[codes])
+
+
+@dataclass(frozen=True)
+class Validation:
+    """For classes, `predicted` is the likeliest one's chance, and `observed` whether it came."""
+
+    errors: dict[str, float]
+    predicted: Floats
+    observed: Floats
+
+
+def cross_validate(model: Model, data: Data, n_folds: int) -> Validation:
+    """Each fold repeats the whole fit, with its search."""
+    target, has_classes = data.target, data.task == "classes"
+    seed, strata = arguments.seed(model.random_state), target if has_classes else None
+    folds = deal_folds(len(target), n_folds, seed, strata, data.groups)
+    predicted, own, is_right = np.empty((3, len(target)))
+    with progress_bar("auto", "Cross-validating", len(folds), "folds") as report:
+        for done, held_out in enumerate(folds, 1):
+            kept = np.delete(np.arange(len(target)), held_out)
+            fitted = data.fit(clone(model).set_params(progress=False), target, kept)
+            if isinstance(fitted, GradientGrovesClassifier):
+                chances = fitted.predict_proba(data.table[held_out])
+                is_own = fitted.classes_ == target[held_out, None]
+                own[held_out], predicted[held_out] = (chances * is_own).sum(1), chances.max(1)
+                is_right[held_out] = fitted.classes_[chances.argmax(1)] == target[held_out]
+            else:
+                predicted[held_out] = fitted.predict(data.table[held_out])
+            report(done)
+    if has_classes:
+        return Validation(data.errors(own) | {"accuracy": data.mean(is_right)}, predicted, is_right)
+    return Validation(data.errors(predicted), predicted, target)
