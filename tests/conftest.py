@@ -21,3 +21,9 @@ def data_file():
         return path
 
     return find
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Reports without their charts, for tests of the words."""
+    monkeypatch.setattr("groves.report.page.inline_svg", lambda chart, name: "")

@@ -134,6 +134,7 @@ def test_the_demo_shows_what_it_claims(run):
             "discover data.csv --target outcome --keep x1 x2 --max-features 1",
             "--keep names.*--max-f",
         ),
+        ("discover data.csv --target outcome --groups treatment", "Selecting features needs"),
         ("fit data.csv --target outcome --n-trees 0", "--n-trees must"),
         ("fit data.csv --target outcome --jobs 0", "--jobs must not be 0"),
         ("fit data.csv --target outcome --seed -1", "--seed must"),

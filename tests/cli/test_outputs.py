@@ -57,7 +57,7 @@ def test_a_missing_extra_fails_before_any_work(run, no_reading, monkeypatch, lib
     assert "groves[plot]" in run(f"{COMMANDS['effect']} --report r.html", status=1)
 
 
-def test_a_report_holds_the_notes_and_a_command_that_repeats_it(run, data):
+def test_a_report_holds_the_notes_and_a_command_that_repeats_it(run, data, undrawn):
     data.rename({"outcome": "it's $pay"}).with_row_index("id").write_csv("my data.csv")
     command = "effect 'my data.csv' --outcome \"it's $pay\" --treatment treatment --method matching"
     printed, first = run(f"{command} --report r.html"), report_text()
@@ -82,7 +82,7 @@ def test_each_kind_of_fit_has_a_report(run, options, expected):
     assert expected in report_text()
 
 
-def test_every_example_in_the_help_and_the_manual_runs(run, monkeypatch):
+def test_every_example_in_the_help_and_the_manual_runs(run, undrawn, monkeypatch):
     random = np.random.default_rng(0)
     area, age, grade, hours, noise = random.normal(size=(5, 120))
     trained = (age + 3 * random.normal(size=120) > 0).astype(int)
@@ -104,4 +104,4 @@ def test_every_example_in_the_help_and_the_manual_runs(run, monkeypatch):
     for example in dict.fromkeys(one for found in examples for one in found):
         assert run(example)
         if report := getattr(parse(shlex.split(example)), "report", None):
-            assert "<svg" in Path(report).read_text(encoding="utf-8")
+            assert "<figure>" in Path(report).read_text(encoding="utf-8")

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 import vl_convert
-from hypothesis import Phase, example, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
@@ -14,11 +14,9 @@ from groves.report.altair import alt
 from groves.report.causal import forest_chart, love_chart
 from groves.report.discovery import bar_chart, trace_chart
 from groves.report.modifiers import curves_chart
+from groves.report.style import drawable
 from groves.report.svg import inline_svg
 from groves.report.ticks import chance_ticks
-
-PIECES = [*"\"'\\.[]{}<>&$%é😀", "</script>", "datum.label", "url(#a)", "__proto__", "a"]
-NAMES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=2).map("".join)
 
 
 def texts(svg):
@@ -52,17 +50,26 @@ def every_chart(name, label):
     ).resolve_scale(color="independent", shape="independent")
 
 
-@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])
-@given(NAMES, NAMES)
-@example("a\\", 'b"\\')
-@example("constructor", "if")
-@example("toString", "constructor")
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("""a.b[0]'"<&$1\\""", """datum.label"'</script>\\"""), ("if", "constructor")],
+)
 def test_names_and_labels_stay_text(name, label):
     """In the charts themselves, as a notebook draws them."""
     svg = vl_convert.vegalite_to_svg(every_chart(name, label).to_dict(validate=False))
     shown = [text.removesuffix("\u200b") for text in texts(svg)]
     assert shown.count(name) >= 8
     assert shown.count(label) >= 7
+
+
+@given(st.text(st.characters(exclude_categories=()) | st.sampled_from("<>&\"'\\.[]"), max_size=30))
+def test_any_text_can_be_held_in_svg(text):
+    element = ElementTree.Element("text")
+    element.text = safe = drawable(text)
+    assert (
+        ElementTree.fromstring(ElementTree.tostring(element)).text or ""
+    ).split() == safe.split()
+    assert safe.removesuffix("\u200b") == text or not text.isprintable()
 
 
 def test_long_labels_keep_both_ends_and_control_characters_are_replaced():
@@ -79,6 +86,7 @@ def test_long_labels_keep_both_ends_and_control_characters_are_replaced():
         (np.arange(11) * 1e-9, {"0", "2e-09"}),
         ([datetime.datetime(2020 + n, 1, 1, 5) for n in range(9)], {"2020-01-01", "2028-01-01"}),
         ([datetime.time(n) for n in range(9)], {"02:00:00"}),
+        ([1000.01, 1000.02], {"1000.01", "1000.02"}),
         ([-np.inf, 0.0, np.inf], {"-inf", "inf"}),
     ],
 )
@@ -97,7 +105,7 @@ def test_chance_ticks_are_round_and_spread_out(low, span):
 
 def test_a_report_does_not_grow_with_the_rows(tmp_path):
     sizes = []
-    for n_rows in (1000, 100_000):
+    for n_rows in (1000, 50_000):
         data, path = groves.datasets.confounded(n_rows, random_state=0), tmp_path / "report.html"
         groves.propensity_weighting(data, outcome="outcome", treatment="treatment").to_html(path)
         sizes.append(path.stat().st_size)

@@ -7,11 +7,7 @@ import groves
 ROLES = {"outcome": "outcome", "treatment": "treatment"}
 LASSO = {"learner": "lasso", "n_repeats": 1, "random_state": 0}
 
-
-@pytest.fixture(autouse=True)
-def undrawn(monkeypatch):
-    """These tests are about the words."""
-    monkeypatch.setattr("groves.report.page.inline_svg", lambda chart, name: "")
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def test_an_effect_has_every_section(study, written):

@@ -16,7 +16,7 @@ _ARGUMENT = re.compile(
     rf"(?<![\w./\\-])(?P<set>\w+)=(?P<value>{_QUOTED}|\w+(?:[.+-]\d+)*)"
     rf"|{_QUOTED}|`(?P<cited>\w+)`"
     r"|(?<![\w./\\-])(?P<bare>[a-z]+(?:_[a-z]+)+(?![\w/\\-]|\.\w)"
-    r"|[a-z]+(?= (?:must|names|needs|applies|is for|has only)\b))"
+    r"|(?:^|(?<=[,.] ))[a-z]+(?= (?:must|names|needs|applies|is for|has only)\b))"
 )
 # Python's `method` takes other values than the flag; the rest are options without a flag.
 _NOT_FLAGS = ("method", "command", "file", "command_line", "notes")
@@ -25,6 +25,7 @@ _PHRASES = {
     "list the column as text": "add the column to --text",
     "name the attribute file": "give --attributes",
     "but y is": "but the target is",
+    "combined with folds": "combined with --folds",
     "Each of methods": "Each of --methods",
     "use difference_in_means": "use --method difference_in_means",
     "use double_ml": "use --method double_ml",

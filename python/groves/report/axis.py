@@ -23,6 +23,10 @@ class Axis:
         present = [value for value in self.values if value is not None]
         self.is_discrete = values.dtype in (pl.String, pl.Boolean) or len(present) <= _FEW_VALUES
         self.dtype = values.dtype
+        for digits in range(5, 18):
+            self.labels = [value_label(value, digits) for value in self.values]
+            if len(set(self.labels)) == len(self.labels):
+                break
         if self.is_discrete:
             self.positions = np.arange(len(self.values), dtype=float)
             edges = np.arange(len(self.values) + 1) - 0.5
@@ -40,7 +44,7 @@ class Axis:
         places = {"": self.positions[at], "_start": self.starts[at], "_end": self.ends[at]}
         alone = {
             f"{name}_alone": self.is_discrete or value is None,
-            f"{name}_label": value_label(value),
+            f"{name}_label": self.labels[at],
         }
         return {name + suffix: float(place) for suffix, place in places.items()} | alone
 
@@ -70,7 +74,7 @@ class Axis:
         )
 
     def _ticks(self) -> dict[float, str]:
-        ticks = dict(zip(self.positions.tolist(), map(value_label, self.values), strict=True))
+        ticks = dict(zip(self.positions.tolist(), self.labels, strict=True))
         if self.is_discrete:
             return ticks
         missing = dict([ticks.popitem()]) if self.values[-1] is None else {}

@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 
 from groves.report.altair import alt
-from groves.report.style import BLUE, GREY, ORANGE, WIDTH, inline, shortened, wrapped
+from groves.report.style import BLUE, GREY, ORANGE, inline, shortened, wrapped
 
-_WIDTH, _LABEL_LENGTH = 360, 24
+_WIDTH = 360
 
 
 def bar_chart(
@@ -36,29 +36,31 @@ def bar_chart(
 
 
 def trace_chart(trace: pl.DataFrame, axis: str) -> Any:
+    """A row for each trial, from the top down."""
     rows = [
-        {"trial": trial, "error": row["error"], "left": row["n_left"]}
-        | {
-            "without": ", ".join(row["features"]),
+        {
+            "trial": trial,
+            "without": f"{trial}. {', '.join(row['features'])}"
+            if row["features"]
+            else "At the start",
+            "error": row["error"],
+            "left": row["n_left"],
             "outcome": "removed" if row["removed"] else "kept",
         }
         for trial, row in enumerate(trace.iter_rows(named=True))
     ]
-    for row in rows:
-        row["label"] = row["without"][:_LABEL_LENGTH] + "…" * (len(row["without"]) > _LABEL_LENGTH)
     base = inline(rows).encode(
-        alt.X("trial:Q", title="Trial", axis=alt.Axis(tickMinStep=1, grid=False)),
-        alt.Y("error:Q", title=axis, scale=alt.Scale(zero=False)),
+        alt.X("error:Q", title=axis).scale(zero=False, padding=12).axis(tickCount=6),
+        alt.Y("without:N", title=None, sort=alt.EncodingSortField("trial", "min")).axis(
+            grid=True, **shortened(60)
+        ),
     )
-    is_removal = alt.datum.outcome == "removed"
-    path = base.transform_filter(is_removal).mark_line(color=BLUE, interpolate="step-after")
+    path = base.transform_filter(alt.datum.outcome == "removed").mark_line(color=BLUE)
     colours = alt.Scale(domain=["removed", "kept"], range=[BLUE, ORANGE])
     points = base.mark_circle(size=50, opacity=1).encode(
         alt.Color("outcome:N", scale=colours, title=None),
         tooltip=["without:N", "error:Q", "left:Q"],
     )
-    names = base.transform_filter(~is_removal).mark_text(align="left", dx=6, angle=315)
-    chart = alt.layer(path, points, names.encode(text="label:N"))
-    return chart.properties(
-        title="The error without each trial's features", width=WIDTH, height=300
+    return alt.layer(path.encode(order="trial:Q"), points).properties(
+        title="The error without each trial's features", width=_WIDTH, height=alt.Step(16)
     )

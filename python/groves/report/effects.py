@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from groves.report.altair import alt
-from groves.report.axis import Axis, value_label
+from groves.report.axis import Axis
 from groves.report.style import (
     BLUE,
     GREY,
@@ -140,7 +140,7 @@ def _section_labels(rows: list[dict[str, Any]], axis: Axis) -> list[str]:
         chosen = np.searchsorted(
             np.cumsum(masses), np.linspace(0.1, 0.9, _N_SECTIONS) * masses.sum()
         )
-    return [value_label(axis.values[at]) for at in np.unique(chosen)]
+    return [axis.labels[at] for at in np.unique(chosen)]
 
 
 def overview_chart(found: "Discovery") -> Any:
