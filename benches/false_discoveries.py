@@ -174,4 +174,4 @@ def _outcome(case: Case, seed: int, n_threads: int) -> tuple[bool, int, int, flo
         if tuple(names) not in case.true_sets
     ]
     n_true = len(found.intersection(case.true_sets))
-    return len(found) > n_true, n_true, len(case.true_sets), max(false_z)
+    return len(found) > n_true, n_true, len(case.true_sets), max(false_z, default=0.0)
