@@ -119,6 +119,16 @@ def test_a_failed_formula_is_not_a_missing_value():
         groves.read("a.xlsx")
 
 
+def test_formulas_without_saved_values_are_noted(caplog):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["x", "twice"])
+        sheet.write("A2", 1)
+        sheet.write_formula("B2", "=2*A2", None, "")
+    assert groves.read("a.xlsx").rows() == [(1, None)]
+    assert "'twice' is empty. If it holds formulas" in caplog.text
+
+
 def test_sheets_are_chosen_by_name_or_else_the_first_in_view(caplog):
     with xlsxwriter.Workbook("a.xlsx") as book:
         book.add_worksheet("Blank")

@@ -118,6 +118,11 @@ MONTHS = [datetime(2020, 1, 1), datetime(2020, 9, 1)]
         (["10 kg", "2.5kg", "NA"], [10, 2.5, None]),
         (["$1,200.50", "-$3"], [1200.5, -3]),
         (["1.200,50 €", "3 €"], [1200.5, 3]),
+        (["USD 1.5", "USD 20"], [1.5, 20]),
+        (["R$ 1.200,50", "-R$ 3"], [1200.5, -3]),
+        (["CHF 1'200", "CHF 30"], [1200, 30]),
+        (["\N{EN DASH}1.5", "\u200e2\u200b"], [-1.5, 2]),
+        (["LOT 1", "LOT 2"], ["LOT 1", "LOT 2"]),
         (["1,200,000", "1,200"], [1_200_000, 1200]),
         (["−1.5", "\N{EM DASH}"], [-1.5, None]),
         (["2019-20", "2020-21"], ["2019-20", "2020-21"]),
@@ -139,6 +144,11 @@ def test_cells_get_their_meaning(read, cells, values):
         ([*map(str, range(30)), *["unknown"] * 70], "looks like numbers.*'unknown'"),
         (["5%", "7%"], "looks like numbers.*'5%'"),
         (["$5", "€7"], "looks like numbers"),
+        (["USD 5", "EUR 7"], "looks like numbers"),
+        *(
+            ([form.format(n / 4) for n in range(30)] + ["9.5"], "looks like numbers")
+            for form in ("<{}", "{}*", "[{}]", "{} ± 0.1")
+        ),
         ([f"{n} {unit}" for n in range(20) for unit in ("kg", "lb")], "looks like numbers"),
         (["1/2/2024", "3/4/2024"], "either day or month could come first in '1/2/2024'"),
         (["5-Jan-24", "6-Jan-24"], "'5-Jan-24' has no year of four digits"),
@@ -174,6 +184,9 @@ def test_one_odd_cell_never_silently_makes_categories(read, numbers, odd):
         ("x,y\n1,2\n,\n3,4\n", "Skipped 1 empty rows"),
         (column("1 kg", "2 kg"), "without its unit 'kg'"),
         (column("1" * 25), "'x' has too many digits"),
+        (column("about 1.5", "about 2.5"), "'x' as categories"),
+        (column("0", "1", "refused", "unsure", "away"), "'x' as categories"),
+        (column("a", "NA"), "'NA' in column 'x' as missing"),
         (column("1 kg", "500 g"), "'x' as categories"),
         (column("1", "2", *["no"] * 5), "'x' as categories"),
         (column("1", "2", "3+"), "'x' as categories, because of values such as '3+'"),
@@ -187,6 +200,11 @@ def test_what_is_skipped_or_converted_is_noted(read, caplog, content, note):
 @pytest.mark.parametrize("header", ["land,2020,2021", "0,1,2", "2000,2005,2010"])
 def test_years_and_positions_are_names(read, caplog, header):
     assert read(f"{header}\n7,8,9\n").columns == header.split(",")
+    assert not caplog.text
+
+
+def test_two_sides_of_a_threshold_are_plainly_labels(read, caplog):
+    assert read(column("<=50K", ">50K"))["x"].dtype == pl.String
     assert not caplog.text
 
 

@@ -26,7 +26,7 @@ def test_columns_get_their_types(read):
     frame = read(CLEAN)
     assert frame.dtypes == [pl.Float64, pl.String, pl.Datetime, pl.Boolean]
     assert frame["size"].to_list() == [1.5, None, -2.0]
-    assert frame["kind"].to_list() == ["a", "b", "NA"]
+    assert frame["kind"].to_list() == ["a", "b", None]
 
 
 VARIANTS = {
@@ -42,6 +42,9 @@ VARIANTS = {
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "row labels": "".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
     "NA": CLEAN.replace("\n,b", "\nNA,b").replace(",,", ",n/a,"),
+    "an empty label": CLEAN.replace("NA", ""),
+    "a question mark for a label": CLEAN.replace("NA", "?"),
+    "footnotes": CLEAN + "\nSource: the shop\n* To be checked,,,\n",
     "padded numbers": CLEAN.replace("1.5", " 1.5 "),
     "title": "Sales\n" + CLEAN,
     "padded title": "Sales,,,\n,,,\n" + CLEAN,
@@ -70,7 +73,11 @@ def test_other_ways_to_save_a_file_read_the_same(read, variant):
         ("1.5,7\n2.5,8\n", "first row holds values, such as '1.5'"),
         ("x,y\n" + "1,2\n" * 200 + "1,2,3\n", "more fields.*stray ','"),
         ('x,y\n5" nail,2\nbolt,3\n', "quotation mark"),
-        ("site,x\na,1\nb,2\nTotal,3\n,\n", "last row, 'Total', looks like a sum"),
+        ("site,x\na,1\nb,2\nTotal,3\n,\n", "last row, 'Total', looks like a summary"),
+        ("site,x\na,1\nb,2\nAverage,1.5\n", "last row, 'Average'"),
+        ("site;x\n" + "a;1,5\n" * 5 + "Summe;7,5\n", "last row holds the sums"),
+        ("x,y,z\n" + "1,a,2\n" * 300 + "300,,600\n\nIn two years\n", "last row holds the sums"),
+        ("kind,sold\na,1\nb,0\nkind,sold\na,0\n", "header is repeated"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("kind", "size"), "more than one column is named 'size'"),
         (CLEAN.replace("2024-01-31", "3/4/2024"), "'day', either day or month"),
@@ -87,6 +94,39 @@ def test_what_cannot_be_read_safely_names_its_cause(read, content, message):
 
 def test_codes_that_are_partly_numbers_remain_categories(read):
     assert read("rooms\n1\n2\n2\n3+\n")["rooms"].dtype == pl.String
+
+
+def test_na_is_a_label_beside_another_missing_value_or_as_text(read):
+    assert read("land,x\nNA,1\n,2\nDE,3\n")["land"].to_list() == ["NA", None, "DE"]
+    assert read(CLEAN, text=["kind"])["kind"].to_list() == ["a", "b", "NA"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,y\na,1\nb,2\nNew York,\n",
+        "x,y\na,1\n\nb,2\n\nNew York,\n",
+        "x,y\na,1\nb,2\n\nNew York,3\n",
+    ],
+)
+def test_a_last_observation_is_no_footnote_and_no_sum(read, content):
+    assert read(content)["x"].to_list() == ["a", "b", "New York"]
+
+
+def test_footnotes_get_no_prediction(read):
+    assert read("x,y\n1,2\n3,4\n,\nSource: the shop,\n", labels={}).rows() == [(1, 2), (3, 4)]
+
+
+def test_numbers_stored_as_text_are_measurements_or_noted_as_codes(tmp_path, caplog):
+    path, sizes = tmp_path / "a.parquet", [n / 4 for n in range(30)]
+    pl.DataFrame({"size": sizes, "zip": range(30)}).cast(pl.String).write_parquet(path)
+    assert read_file(path).rows() == [(size, str(n)) for n, size in enumerate(sizes)]
+    assert "'zip' as categories" in caplog.text
+    assert read_file(path, text=["size"])["size"][1] == "0.25"
+    assert read_file(path, labels={"size": ["0.25"]}).row(1) == ("0.25", 1)
+    pl.DataFrame({"size": [*map(str, sizes), "unknown"]}).write_parquet(path)
+    with pytest.raises(ValueError, match=r"'size' looks like numbers.*'unknown'"):
+        read_file(path)
 
 
 def test_a_label_known_with_spaces_keeps_them(read):

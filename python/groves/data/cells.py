@@ -8,20 +8,25 @@ from decimal import Decimal
 import polars as pl
 
 from groves.data.dates import DATE_LIKE, TIME, parse_dates, parse_times
-from groves.data.numerals import UNIT, plain_numbers, refuse_thousands, written_numbers
-from groves.data.stored import note
+from groves.data.numerals import CURRENCY, UNIT, plain_numbers, refuse_thousands, written_numbers
+from groves.data.stored import Stored, note
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", ".")
 # These can also be real labels, such as a treatment's.
 _MISSING = [*MISSING_MARKS, "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "\\n"]
 _SPREADSHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!|#+)$"
 _NUMBER_LIKE = (
-    r"""^=?["']?[-−+(]?\p{Sc}?\s?-?[.,]?\d[\d,.'\s]*([eE][-+]?\d+)?\s?[-%)\p{Sc}]?["']?$"""
+    rf"""^=?["']?[-−+(]?{CURRENCY}?\s?-?[.,]?\d[\d,.'\s]*([eE][-+]?\d+)?\s?[-%)\p{{Sc}}]?["']?$"""
     f"|{_SPREADSHEET_ERROR}"
 )
 # Either measurements or labels, such as "3 rooms", "<5" and "1:30".
 _QUANTITY = rf"^[<>≤≥~]?=?\s?[-−+]?\p{{Sc}}?\d[\d,.:]*(\s?{UNIT})?$"
-_MEASUREMENT = rf"^[-−+]?(\d[\d,.]*\s|\d+[.,]\d+){UNIT}$"
+# With a unit, as a limit of detection, or a fraction among signs, as in "1.5*" and "[1.5]".
+_MEASUREMENT = (
+    rf"^[-−+]?(\d[\d,.]*\s|\d+[.,]\d+){UNIT}$|^[<>≤≥]=?\s?-?[\d.,]+$"
+    r"|^\W*\d+[.,]\d+\W*$|^-?[\d.,]+\s?±\s?[\d.,]+$"
+)
+_FRACTION = r"\d[.,]\d"
 _MOST_LEVELS = 20
 _NEARLY_ALL = 0.85
 
@@ -38,8 +43,7 @@ def parse_column(column: pl.Series, decimal_comma: bool, marks: str) -> pl.Serie
         if numbers.dtype == pl.Float64 and re.fullmatch("[0-9]{19,}", column[0] or ""):
             note("Column %r has too many digits to keep. If it holds codes, list it as text.", name)
         return numbers.alias(name)
-    cells = column.str.strip_chars()
-    cells = cells.set(cells.str.to_lowercase().is_in(_MISSING), None)
+    cells = _without_missing(column)
     if (numbers := written_numbers(cells, name, marks)) is not None:
         return numbers.alias(name)
     present = cells.drop_nulls()
@@ -48,19 +52,57 @@ def parse_column(column: pl.Series, decimal_comma: bool, marks: str) -> pl.Serie
         return (cells.str.to_lowercase() == "true").alias(name)
     # Most columns of labels are spared the patterns below, which are slow to compile.
     if not distinct.str.contains("[0-9#]").any():
-        return parse_labels(column.alias(name), ())
+        return _new_labels(column.alias(name))
     if distinct.str.contains(TIME).all():
         return parse_times(cells).alias(name)
     if _mostly(present, distinct, DATE_LIKE):
         return parse_dates(cells, name).alias(name)
     _question_categories(present, distinct, name)
-    return parse_labels(column.alias(name), ())
+    return _new_labels(column.alias(name))
+
+
+class Typed(Stored):
+    """A format that stores types, though whatever wrote the file may have left numbers as text."""
+
+    def typed(self, column: pl.Series, is_fitted: bool) -> pl.Series:
+        if column.dtype != pl.String or not column.str.contains("[0-9]").any():
+            return column
+        cells = _without_missing(column)
+        if (numbers := plain_numbers(cells)) is None:
+            _question_categories(cells.drop_nulls(), cells.drop_nulls().unique(), column.name)
+            return column
+        if is_fitted or (numbers.n_unique() > _MOST_LEVELS and (numbers % 1 != 0).any()):
+            note("Read column %r as numbers, though it is stored as text.", column.name)
+            return numbers.alias(column.name)
+        note("Read column %r as categories, because its numbers are stored as text.", column.name)
+        return column
+
+
+def _without_missing(column: pl.Series) -> pl.Series:
+    cells = column.alias("").str.strip_chars()
+    return cells.set(cells.str.to_lowercase().is_in(_MISSING), None)
+
+
+def _new_labels(column: pl.Series) -> pl.Series:
+    """A mark such as NA is a label only if the column also has another way to say "missing"."""
+    labels = parse_labels(column, ()).alias("")
+    distinct = labels.unique()
+    marks = distinct.filter(distinct.str.to_lowercase().is_in(MISSING_MARKS))
+    if len(marks) == 1 and not labels.has_nulls():
+        message = "Read %r in column %r as missing. If it is a label, list the column as text."
+        note(message, marks[0], column.name)
+        labels = labels.set(labels == marks[0], None)
+    return labels.alias(column.name)
 
 
 def _question_categories(present: pl.Series, distinct: pl.Series, name: str) -> None:
     """An error where the cells are surely meant as numbers, and a note where they may be."""
-    suspect = f"{_NUMBER_LIKE}|{_QUANTITY}|{DATE_LIKE}"
-    if _share(distinct, suspect) < 0.5 and _share(present, suspect) < 0.5:
+    suspect = f"{_NUMBER_LIKE}|{_QUANTITY}|{_FRACTION}|{DATE_LIKE}"
+    has_numbers = distinct.cast(pl.Float64, strict=False).count() > 1
+    if not has_numbers and _share(distinct, suspect) < 0.5 and _share(present, suspect) < 0.5:
+        return
+    # Such as "<=50K" and ">50K".
+    if len(distinct) == 2 and _share(distinct, "^[<>≤≥]") == 1:
         return
     odd = present.filter(present.cast(pl.Float64, strict=False).is_null())
     # The likeliest culprit is a cell that is no number or date in any spelling.

@@ -38,8 +38,14 @@ class _Sheet(Cells):
         self.typed_in = typed_in
 
     def typed(self, column: pl.Series, is_fitted: bool) -> pl.Series:
-        # The point of a stored number is decimal, but that of the text 1.200 may not be.
         cells = column.alias("")
+        if len(cells) and not cells.count():
+            note(
+                "Column %r is empty. If it holds formulas, their values were not saved: open the "
+                "workbook in a spreadsheet and save it.",
+                column.name,
+            )
+        # The point of a stored number is decimal, but that of the text 1.200 may not be.
         pointed = cells.filter(cells.str.contains(".", literal=True))
         if all(cell in self.typed_in for cell in pointed):
             refuse_thousands(pointed, column.name, ".")

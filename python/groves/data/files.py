@@ -11,6 +11,7 @@ from typing import BinaryIO
 import polars as pl
 
 from groves.atomic import FilePath
+from groves.data.cells import Typed
 from groves.data.columns import repeats, require_columns
 from groves.data.delimited import read_delimited
 from groves.data.excel import read_excel
@@ -154,7 +155,7 @@ def _without_index(frame: pl.DataFrame) -> Stored:
     named = frame.select(pl.exclude(r"^__index_level_\d+__$"))
     if named.width < frame.width:
         note("Left out pandas' unnamed index, which holds row labels.")
-    return Stored(named)
+    return Typed(named)
 
 
 def is_binary(path: FilePath) -> bool:

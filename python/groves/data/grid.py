@@ -10,12 +10,12 @@ import polars as pl
 
 from groves.data.cells import MISSING_MARKS, parse_column, parse_labels
 from groves.data.columns import listing, repeats
+from groves.data.footers import count_footnotes, refuse_total
 from groves.data.numerals import decimal_marks
 from groves.data.stored import Stored, note
 
 TOP_ROWS = 100
 _VALUE = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*([eE][-+]?\d+)?")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -50,8 +50,13 @@ def find_table(
     names, start = top[n_titles], positions[n_titles] + 1
     body, kept = grid[start:], filled[start:]
     _check_names(names, body)
-    if len(positions) > n_titles + 2:
-        _refuse_total(grid[start : positions[-1] + 1])
+    if sum(map(bool, names)) > 1 and (n_notes := count_footnotes(body, kept)):
+        footnote = " ".join(filter(None, body.row(-n_notes)))
+        note("Skipped what is below the table in %s, starting with %r.", path, footnote)
+        end = kept[:-n_notes].arg_true()[-1] + 1
+        body, kept = body[:end], kept[:end]
+    if kept.sum() > 1:
+        refuse_total(body[: kept.arg_true()[-1] + 1])
     if n_titles:
         title = " ".join(filter(None, top[0]))
         note("Skipped what is above the header of %s, starting with %r.", path, title)
@@ -60,8 +65,9 @@ def find_table(
     # In a single column, an empty row is how a missing value is written.
     if sum(map(bool, names)) + (not names[0]) > 1 and not kept.all():
         if is_record is not None:
-            kept = kept | is_record()[start:]
-            if n_empty := (kept & ~filled[start:]).sum():
+            is_empty = ~kept & is_record().slice(start, body.height)
+            kept = kept | is_empty
+            if n_empty := is_empty.sum():
                 note("Kept %d empty rows of %s as rows of missing values.", n_empty, path)
         if kept.any() and (n_gaps := (~kept[: kept.arg_true()[-1]]).sum()):
             note("Skipped %d empty rows within %s.", n_gaps, path)
@@ -101,15 +107,6 @@ def _is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell)) and not _YEAR.fullmatch(cell)
 
 
-def _refuse_total(body: pl.DataFrame) -> None:
-    last = _rows(body[-1:])[0]
-    label = next(filter(None, last), "")
-    column = body.to_series(last.index(label))
-    is_sum = _TOTAL.fullmatch(label) and any(map(_VALUE.fullmatch, last))
-    if is_sum and (column == column[-1]).sum() == 1:
-        raise ValueError(f"Its last row, {label!r}, looks like a sum of the others. Remove it.")
-
-
 def _check_names(names: list[str], body: pl.DataFrame) -> None:
     given = list(filter(None, names))
     # pandas numbers the columns of a frame that has no names.
@@ -130,3 +127,7 @@ def _check_names(names: list[str], body: pl.DataFrame) -> None:
             )
     if repeated := repeats(given):
         raise ValueError(f"In its header, more than one column is named {listing(repeated)}.")
+    if len(given) > 1 and not _VALUE.fullmatch(given[-1]):
+        alike = body.filter(body.to_series(names.index(given[-1])) == given[-1])
+        if names in _rows(alike):
+            raise ValueError("Its header is repeated among the rows. Keep only the first.")

@@ -9,8 +9,16 @@ from groves.data.stored import note
 _GROUPED = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _MARK_ROWS = 1000
 UNIT = r"[\p{L}°][\p{L}°/²³]{0,11}"
+# Only the common codes, since three capitals before a number are more often a label.
+CURRENCY = (
+    r"(?:(?:US|[ACRS]|AU|CA|HK|NZ)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN"
+    r"|CZK|BRL|MXN|ZAR|kr\.?|Rs\.?)"
+)
 # Not the percent sign, since 5% could be meant as 5 or as 0.05.
-_AFFIXED = rf"^([-+]?)(\p{{Sc}}?)\s?([-+]?[0-9](?:[0-9.,'\s]*[0-9])?)\s?(\p{{Sc}}|{UNIT})?$"
+_AFFIXED = rf"^([-+]?)({CURRENCY}?)\s?([-+]?[0-9](?:[0-9.,'\s]*[0-9])?)\s?(\p{{Sc}}|{UNIT})?$"
+
+_MINUS = "[-−\N{EN DASH}]"
+_OPENING = rf"^\p{{Cf}}*(\+|{_MINUS})?{CURRENCY}?\s?-?[.,]?[0-9]"
 
 
 def decimal_marks(columns: Collection[pl.Series], separator: str) -> str:
@@ -49,9 +57,10 @@ def written_numbers(cells: pl.Series, name: str, marks: str) -> pl.Series | None
     """A mark that is always followed by three digits has to be among the file's decimal `marks`."""
     if (numbers := plain_numbers(cells)) is not None:
         return numbers
-    if not cells.head(100).str.contains(r"^[-−+]?\p{Sc}?\s?-?[.,]?[0-9]").all():
+    if not cells.head(100).str.contains(_OPENING).all():
         return None
-    cells = cells.str.replace("−", "-", literal=True)
+    # Copying from a page or a PDF brings typeset minus signs and invisible marks.
+    cells = cells.str.replace_all(r"\p{Cf}", "").str.replace(f"^{_MINUS}", "-")
     if (numbers := _punctuated(cells, name, marks)) is not None:
         return numbers
     # Codes such as 1A and 2A have no unit.

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from groves.data.cells import parse_labels
+from groves.data.cells import Typed, parse_labels
 from groves.data.stored import Stored, note
 
 
@@ -28,7 +28,7 @@ def read_stata(content: bytes, path: Path) -> Stored:
     return _Labelled(frame, details.variable_value_labels, path)
 
 
-class _Labelled(Stored):
+class _Labelled(Typed):
     """Stata stores categories as numbers with value labels."""
 
     def __init__(
@@ -39,7 +39,7 @@ class _Labelled(Stored):
 
     def typed(self, column: pl.Series, is_fitted: bool) -> pl.Series:
         if is_fitted or column.name not in self.labels or not column.dtype.is_numeric():
-            return column
+            return super().typed(column, is_fitted)
         labels, codes = self.labels[column.name], set(column.drop_nulls().unique())
         # An indicator stays a number, so that it can be an outcome.
         if codes <= {0, 1}:
