@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import groves
+from groves.cli import main
 
 QUICK = "--n-trees 4 --leaf-fraction 0.1 --n-bags 4"
 EFFECT = "effect data.csv --outcome outcome --treatment treatment --effort fast"
@@ -155,6 +156,26 @@ def test_errors_are_one_line_and_lose_nothing(run, data, command, message):
     assert pl.read_csv("data.csv").shape == data.shape
 
 
+def test_a_mistyped_modifier_gets_the_nearest_names(run):
+    command = "effect data.csv --outcome outcome --treatment treatment --method modifiers"
+    assert "Did you mean 'code'?" in run(f"{command} --modifiers cod", status=1)
+
+
+def test_a_header_alone_is_named(run, data):
+    data.clear().write_csv("data.csv")
+    assert "data.csv: it has a header but no rows" in run("fit data.csv --target outcome", status=1)
+
+
+def test_output_is_utf8_in_any_locale(data, monkeypatch):
+    table = pl.DataFrame({"x": [0, 1] * 20, "y": ["σ", "é"] * 20})
+    groves.BaggedTreesClassifier(n_bags=2, random_state=0).fit(table[["x"]], table["y"]).save("m")
+    table.write_csv("new.csv")
+    with open("out.csv", "w", encoding="cp1252") as out:
+        monkeypatch.setattr("sys.stdout", out)
+        assert main(["predict", "m", "new.csv"]) == 0
+    assert groves.read("out.csv")["prediction"].to_list() == table["y"].to_list()
+
+
 def test_forbidden_columns_match_in_any_letter_case(run):
     run(f"fit data.csv --target outcome --out model --forbid X1 {QUICK}")
     assert not any("x1" in used for used in groves.load("model").describe_trees()["features"])
@@ -207,4 +228,6 @@ def test_labels_are_written_so_that_a_spreadsheet_does_not_run_them(run):
     assert "apostrophe" in run.err
     run("predict m new.parquet --out out.csv")
     assert Path("out.csv").read_text() == printed
+    run("predict m new.parquet --out out.tsv")
+    assert Path("out.tsv").read_text() == printed.replace(",", "\t")
     assert run("predict m new.parquet --json")["prediction"] == labels

@@ -61,5 +61,5 @@ def test_codes_listed_as_text_are_categories(predict):
 
 def test_predictions_are_not_written_under_another_format_s_name(predict, capsys):
     assert main(shlex.split("predict model a.csv --out result.xlsx")) == 1
-    assert "CSV or Parquet" in capsys.readouterr().err
+    assert "CSV, TSV or Parquet" in capsys.readouterr().err
     assert not Path("result.xlsx").exists()

@@ -1,9 +1,12 @@
 """The `groves` command: thin over the public API."""
 
+import errno
+import io
 import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from groves.cli.messages import explained, noting, tell
@@ -13,10 +16,15 @@ _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Held back, so that a failure to print is told apart from a failure to read or save.
+    printed = io.StringIO()
     try:
         try:
-            return _run(sys.argv[1:] if argv is None else argv)
+            with redirect_stdout(printed):
+                return _run(sys.argv[1:] if argv is None else argv)
         finally:
+            # UTF-8 in any locale, as files are read.
+            sys.stdout.buffer.write(printed.getvalue().encode(errors="backslashreplace"))
             sys.stdout.flush()
     except KeyboardInterrupt:
         tell("interrupted")
@@ -24,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         # Python flushes again at exit, which would fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        # Windows reports a closed pipe as an invalid argument.
+        if error.errno in (errno.EPIPE, errno.EINVAL):
             return _PIPE_CLOSED
         tell(f"error: Cannot print the result: {error.strerror}.")
         return _FAILED
@@ -37,8 +46,6 @@ def _run(argv: Sequence[str]) -> int:
         with noting(options) as options.notes:
             # Imported late, so that help and usage errors do not wait for the libraries.
             import_module(f"groves.cli.{options.command}").run(options)
-    except BrokenPipeError:
-        raise
     except (OSError, TypeError, ValueError, ImportError, MemoryError) as error:
         tell(f"error: {explained(error, options)}")
         return _FAILED

@@ -8,6 +8,7 @@ import groves
 from groves.cli.inputs import given, read_table
 from groves.cli.methods import METHODS
 from groves.cli.outputs import check_outputs, public_fields, show
+from groves.data.columns import require_columns
 from groves.data.files import respelled
 
 
@@ -31,6 +32,7 @@ def run(options: Namespace) -> None:
             (settings[name],) = settings[name]
     if options.modifiers:
         settings["modifiers"] = respelled(options.modifiers, covariates)
+        require_columns(settings["modifiers"], frame.columns, "`modifiers`")
     result = analysis(frame, covariates=covariates, **settings, **method.fixed)
     show(options, _fields(result, options), str(result), result.to_html)
 

@@ -46,6 +46,8 @@ def read_table(
     frame = read_input(
         options, [*taken, *wanted], only=bool(listed), unwanted=options.drop, text=options.text
     )
+    if frame.width and not frame.height:
+        raise ValueError(f"Cannot use {options.file}: it has a header but no rows.")
     if listed:
         return frame, wanted
     exempt, used = {name.casefold() for name in (*wanted, *mentioned)}, []

@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Mapping
@@ -46,16 +45,13 @@ def check_outputs(options: Namespace, *inputs: str) -> None:
 def show(
     options: Namespace, values: object, text: str, to_html: Callable[..., None] | None = None
 ) -> None:
-    """The report comes first, because a closed pipe must not lose it; nor it the result."""
+    """A report that fails must not lose the result."""
     try:
         if to_html is not None and options.report is not None:
             to_html(options.report, command=options.command_line, notes=options.notes)
             tell(f"wrote the report to {options.report}")
     finally:
-        if options.json:
-            text = json.dumps(plain(values), allow_nan=False, default=str)
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding))
+        print(json.dumps(plain(values), allow_nan=False, default=str) if options.json else text)
 
 
 def public_fields(result: Any, *, without: tuple[str, ...] = ()) -> dict[str, Any]:

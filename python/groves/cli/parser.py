@@ -127,7 +127,7 @@ def _predict(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model saved by `groves fit`")
     _file(parser)
-    add("--out", metavar="FILE", help="a CSV or Parquet file to write; by default CSV is printed")
+    add("--out", metavar="FILE", help="a CSV, TSV or Parquet file; by default CSV is printed")
     add("--std", action="store_true", help="add the standard deviation between bags")
     _shared(parser, trains=False)
 

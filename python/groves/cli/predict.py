@@ -21,9 +21,10 @@ _FORMULA, _HARMLESS = r"^(\s*[=+\-@]|[\t\r])", r"^([+-]+|[+-]\d*\.?\d+)$"
 
 def run(options: Namespace) -> None:
     check_outputs(options, options.model)
-    is_parquet = Path(options.out or "").suffix.lower() in PARQUET_SUFFIXES
+    suffix = Path(options.out or "").suffix.lower()
+    is_parquet = suffix in PARQUET_SUFFIXES
     if options.out and is_binary(options.out) and not is_parquet:
-        raise ValueError(f"--out writes CSV or Parquet, so it cannot be named {options.out}.")
+        raise ValueError(f"--out writes CSV, TSV or Parquet, so it cannot be named {options.out}.")
     model = load(options.model).set_params(n_jobs=options.n_jobs)
     # A model fitted on an array has no names, and takes the file's columns in order.
     names = list(getattr(model, "feature_names_in_", []))
@@ -31,7 +32,10 @@ def run(options: Namespace) -> None:
     result = _predictions(model, frame, options.std)
     if options.out:
         with replace_file(options.out) as file:
-            (result.write_parquet if is_parquet else _inert(result).write_csv)(file)
+            if is_parquet:
+                result.write_parquet(file)
+            else:
+                _inert(result).write_csv(file, separator="\t" if suffix == ".tsv" else ",")
         summary = f"Wrote {result.height:,} predictions to {options.out}"
         show(options, {"n_rows": result.height, "path": options.out}, summary)
     elif options.json:
