@@ -57,6 +57,15 @@ def test_a_missing_extra_fails_before_any_work(run, no_reading, monkeypatch, lib
     assert "groves[plot]" in run(f"{COMMANDS['effect']} --report r.html", status=1)
 
 
+def test_one_of_many_classes_is_shown_by_its_chance(run, undrawn):
+    labels = ["a"] * 160 + ["b", "c"] * 20 + ["a"] * 40 + ["b", "c"] * 80
+    pl.DataFrame({"x": [0] * 200 + [1] * 200, "y": labels}).write_csv("data.csv")
+    run("fit data.csv --target y --effort fast --report r.html")
+    found = re.search(r"lowest, (.*)%, where 'x' is 1, and highest, (.*)%", report_text())
+    # Bags and shrinkage move the shares a little.
+    assert list(map(float, found.groups())) == pytest.approx([20, 80], abs=4)
+
+
 def test_a_report_holds_the_notes_and_a_command_that_repeats_it(run, data, undrawn):
     data.rename({"outcome": "it's $pay"}).with_row_index("id").write_csv("my data.csv")
     command = "effect 'my data.csv' --outcome \"it's $pay\" --treatment treatment --method matching"
@@ -74,7 +83,7 @@ def test_a_report_holds_the_notes_and_a_command_that_repeats_it(run, data, undra
         ("--target x5 --cv 2", "no better than always guessing the average"),
         ("--target treatment --task classes --cv 2", "chance of treatment = 1"),
         ("--target treatment --task counts", "Effect of x1 on mean treatment"),
-        ("--target code", "score of code = x"),
+        ("--target code", "chance of code = x"),
     ],
 )
 def test_each_kind_of_fit_has_a_report(run, options, expected):

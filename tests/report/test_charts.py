@@ -94,6 +94,14 @@ def test_axes_are_in_the_user_s_units(values, labels):
     assert labels <= set(texts(inline_svg(curve(values).plot(), "chart")))
 
 
+def test_tiny_effects_years_and_days_are_short_on_an_axis():
+    sizes = {name: [1e-11, 2e-11, 4e-11] for name in ("estimate", "conf_low", "conf_high")}
+    table = pl.DataFrame(sizes | {"group": "2021-01-01 00:00:00 to 2021-04-23 00:00:00"})
+    years = table.with_columns(value=pl.Series([1990, 2000, 2010]))
+    shown = texts(inline_svg(curves_chart({"day": table, "year": years}, 2e-11, "title"), "chart"))
+    assert {"2e-11", "2000", "2021-01-01 to 2021-04-23"} <= set(shown)
+
+
 @given(st.floats(-9, 9), st.floats(0.01, 6))
 def test_chance_ticks_are_round_and_spread_out(low, span):
     places = np.array(chance_ticks(low, low + span)["values"])

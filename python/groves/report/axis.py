@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from groves.report.altair import alt
-from groves.report.style import drawable, round_step, shortened, wrapped
+from groves.report.style import are_years, drawable, round_step, shortened, wrapped
 
 _FEW_VALUES, _LABEL_STEP, _DAYS_WITHOUT_TIMES = 5, 15, 20
 
@@ -86,7 +86,7 @@ class Axis:
         places = (np.arange(np.ceil(low / step), high // step + 1) * step).tolist()
         if missing:
             places = [place for place in places if place < high - (high - low) / 20]
-        is_yearly = step >= 1 and low >= 1000 and high < 2500
+        is_yearly = step >= 1 and are_years(low, high)
         return {
             place: f"{place:.0f}" if is_yearly else value_label(place, 12) for place in places
         } | missing

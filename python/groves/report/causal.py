@@ -10,6 +10,7 @@ from groves.report.altair import alt
 from groves.report.style import (
     BLUE,
     GREY,
+    NUMBERS,
     ORANGE,
     WIDTH,
     dashed_rules,
@@ -119,7 +120,9 @@ def forest_chart(table: pl.DataFrame, names: list[str], title: str, axis: str) -
     colour = alt.condition(alt.datum.note == "", alt.value(BLUE), alt.value(GREY))
     return alt.layer(
         base.mark_rule(strokeWidth=2, color=BLUE).encode(
-            alt.X("low:Q").scale(padding=16, nice=False).axis(title=wrapped(axis, 80), tickCount=6),
+            alt.X("low:Q")
+            .scale(padding=16, nice=False)
+            .axis(title=wrapped(axis, 80), tickCount=6, **NUMBERS),
             alt.X2("high:Q"),
         ),
         base.mark_point(filled=True, size=70, opacity=1).encode(

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from groves.report.altair import alt
-from groves.report.style import BLUE, GREY, ORANGE, inline, shortened, wrapped
+from groves.report.style import BLUE, GREY, NUMBERS, ORANGE, inline, shortened, wrapped
 
 _WIDTH = 360
 
@@ -25,7 +25,9 @@ def bar_chart(
         scale = alt.Scale(domain=[highlight, f"not {highlight}"], range=[BLUE, GREY])
         colour = alt.Color("kind:N", scale=scale, title=None, legend=alt.Legend(orient="bottom"))
     bars = base.mark_bar().encode(
-        alt.X("size:Q", title=axis).axis(tickCount=6), color=colour, tooltip=["feature:N", "size:Q"]
+        alt.X("size:Q", title=axis).axis(tickCount=6, **NUMBERS),
+        color=colour,
+        tooltip=["feature:N", "size:Q"],
     )
     errors = (
         base.transform_calculate(low="datum.size - datum.margin", high="datum.size + datum.margin")
@@ -50,7 +52,7 @@ def trace_chart(trace: pl.DataFrame, axis: str) -> Any:
         for trial, row in enumerate(trace.iter_rows(named=True))
     ]
     base = inline(rows).encode(
-        alt.X("error:Q", title=axis).scale(zero=False, padding=12).axis(tickCount=6),
+        alt.X("error:Q", title=axis).scale(zero=False, padding=12).axis(tickCount=6, **NUMBERS),
         alt.Y("without:N", title=None, sort=alt.EncodingSortField("trial", "min")).axis(
             grid=True, **shortened(60)
         ),

@@ -12,6 +12,7 @@ from groves.report.style import (
     BLUE,
     GREY,
     LIGHT_GREY,
+    NUMBERS,
     drawable,
     inline,
     shortened,
@@ -36,7 +37,7 @@ def _in_units(scale: str, loss: str) -> str:
 def _score_ticks(loss: str, scores: list[float]) -> dict[str, Any]:
     """Scores keep their places, where effects add up, and are labelled in the target's units."""
     if loss == "squared" or not scores:
-        return {"tickCount": 6}
+        return {"tickCount": 6} | NUMBERS
     return (chance_ticks if loss == "logistic" else mean_ticks)(min(scores), max(scores))
 
 

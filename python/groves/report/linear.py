@@ -5,16 +5,14 @@ from typing import Any
 import polars as pl
 
 from groves.report.altair import alt
-from groves.report.style import WIDTH, drawable, shortened
+from groves.report.style import NUMBERS, WIDTH, drawable, shortened
 
 _SIZE = {"width": WIDTH, "height": 300}
 
 
 def _penalty_axis() -> Any:
     scale = alt.Scale(type="log", reverse=True, nice=False)
-    return alt.X(
-        "alpha:Q", scale=scale, axis=alt.Axis(format="~g", grid=False), title="Penalty (alpha)"
-    )
+    return alt.X("alpha:Q", scale=scale, title="Penalty (alpha)").axis(grid=False, **NUMBERS)
 
 
 def _inline(table: pl.DataFrame) -> Any:
@@ -36,7 +34,7 @@ def path_chart(table: pl.DataFrame, max_terms: int) -> Any:
         .mark_line()
         .encode(
             _penalty_axis(),
-            alt.Y("coefficient:Q", title="Coefficient"),
+            alt.Y("coefficient:Q", title="Coefficient").axis(**NUMBERS),
             alt.Color(
                 "term:N", sort=drawable(terms), scale=alt.Scale(scheme="tableau20"), title=None
             ).legend(**shortened(40)),
@@ -60,7 +58,9 @@ def validation_chart(table: pl.DataFrame, loss_name: str) -> Any:
     base = alt.Chart(_inline(shown)).encode(_penalty_axis())
     colour = alt.Color("l1_ratio:N", legend=alt.Legend(symbolOpacity=1))
     band = base.mark_area(opacity=0.2, clip=True).encode(
-        alt.Y("low:Q", scale=alt.Scale(domain=domain), title=loss_name), alt.Y2("high:Q"), colour
+        alt.Y("low:Q", scale=alt.Scale(domain=domain), title=loss_name).axis(**NUMBERS),
+        alt.Y2("high:Q"),
+        colour,
     )
     line = base.mark_line(clip=True).encode(alt.Y("loss:Q"), colour, tooltip=["alpha:Q", "loss:Q"])
     chosen = base.transform_filter(alt.datum.chosen).mark_rule(strokeDash=[4, 4])

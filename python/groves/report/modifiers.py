@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from groves.report.altair import alt
-from groves.report.style import BLUE, dashed_rules, inline, shortened, wrapped
+from groves.report.style import BLUE, NUMBERS, are_years, dashed_rules, inline, shortened, wrapped
 
 _EFFECT = "Effect and joint 95% interval"
 
@@ -30,14 +30,18 @@ def _panel(name: str, table: pl.DataFrame, average: float) -> Any:
     title = wrapped(name, 45)
     if is_curve:
         rows = [row | {"value": value} for row, value in zip(rows, values, strict=True)]
-        across = alt.X("value:Q").scale(zero=False, nice=False).axis(title=title, tickCount=4)
+        ticks: dict[str, Any] = {"format": ".12~g"} if are_years(min(values), max(values)) else {}
+        across = alt.X("value:Q").scale(zero=False, nice=False)
+        across = across.axis(title=title, tickCount=4, **NUMBERS | ticks)
     else:
+        # A range of days fits its label only without their midnights.
+        rows = [row | {"group": row["group"].replace(" 00:00:00", "")} for row in rows]
         across = alt.X("group:N", sort=None).axis(title=title, labelAngle=-45, **shortened(28))
     base = inline(rows).encode(across)
     band = base.mark_area(opacity=0.2, color=BLUE) if is_curve else base.mark_rule(color=BLUE)
     centres = base.mark_line(point=True) if is_curve else base.mark_point(filled=True, size=60)
     return alt.layer(
-        band.encode(alt.Y("conf_low:Q", title=_EFFECT), alt.Y2("conf_high:Q")),
+        band.encode(alt.Y("conf_low:Q", title=_EFFECT).axis(**NUMBERS), alt.Y2("conf_high:Q")),
         centres.encode(
             y="estimate:Q", color=alt.value(BLUE), tooltip=["group:N", "estimate:Q", "n_rows:Q"]
         ),

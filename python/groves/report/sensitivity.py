@@ -59,10 +59,17 @@ def contour_chart(found: "Sensitivity", reach: float) -> Any:
         {"treatment": shares[0], "outcome": shares[0], "name": "Robustness value"},
     ]
     marked = inline(marks[: 1 + (shares[0] < limit)]).encode(*axes)
+    # The contours' labels take the right edge.
+    is_far = f"datum.treatment > {0.7 * limit}"
     title = f"{'Upper' if reach > 0 else 'Lower'} bound on the effect, by a confounder's strength"
     return alt.layer(
         inline(lines).mark_line(clip=True).encode(*axes, detail="bound:N", color=colour),
         inline(labels).mark_text(align="left", dx=4).encode(*axes, text="bound:N", color=colour),
         marked.mark_point(filled=True, size=70, color=BLUE, opacity=1),
-        marked.mark_text(align="left", dx=8, dy=-6, color=BLUE).encode(text="name:N"),
+        marked.mark_text(
+            align=alt.expr(f"{is_far} ? 'right' : 'left'"),
+            dx=alt.expr(f"{is_far} ? -8 : 8"),
+            dy=-6,
+            color=BLUE,
+        ).encode(text="name:N"),
     ).properties(title=title, width=WIDTH, height=WIDTH * 3 // 4)

@@ -11,6 +11,8 @@ from groves.report.altair import alt
 WIDTH = 480
 LIGHT_GREY, GREY, DARK_GREY = "#e6e6e6", "#9a9a9a", "#555555"
 BLUE, ORANGE = "#1f66a8", "#d9730d"
+# Of an axis or legend. Vega's default spells out every zero of 2e-11, and lets labels touch.
+NUMBERS: dict[str, Any] = {"format": ",.12~g", "labelSeparation": 8}
 # vl-convert aborts the process on what XML forbids, and expressions end at line separators.
 _UNDRAWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 # Vega mistakes these for a keyword, or for the members of every JavaScript object.
@@ -59,6 +61,11 @@ def round_step(rough: float) -> float:
     """The nearest of 1, 2 or 5 times a power of ten."""
     steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(rough))
     return float(steps[np.abs(np.log(steps / rough)).argmin()])
+
+
+def are_years(low: float, high: float) -> bool:
+    """Whether they may be, so that they read better without a thousands separator."""
+    return low >= 1000 and high < 2500
 
 
 def dashed_rules(channel: str, *positions: float) -> Any:

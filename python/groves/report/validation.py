@@ -6,7 +6,7 @@ import numpy as np
 
 from groves.data.vectors import Floats
 from groves.report.altair import alt
-from groves.report.style import BLUE, GREY, inline, wrapped
+from groves.report.style import BLUE, GREY, NUMBERS, inline, wrapped
 
 _MAX_GROUPS, _MIN_ROWS = 20, 25
 
@@ -32,7 +32,11 @@ def calibration_chart(
     axes = [
         channel(f"{name}:Q")
         .scale(zero=False)
-        .axis(title=wrapped(title, 45), tickCount=5, **({"format": "%"} if target is None else {}))
+        .axis(
+            title=wrapped(title, 45),
+            tickCount=5,
+            **({"format": "%"} if target is None else NUMBERS),
+        )
         for channel, name, title in zip((alt.X, alt.Y), rows[0], titles, strict=True)
     ]
     diagonal = inline([{"predicted": end, "observed": end} for end in ends])

@@ -62,8 +62,8 @@ def selection_page(selection: "Selection") -> Page:
             f"the most missed to the least: {listing(kept)}."
         )
     caption = (
-        "Features were left out in turn. An orange dot is one that had to stay, because the error "
-        "on unseen rows rose without it."
+        "Each row tries leaving out some features. After a blue dot they stayed out. After an "
+        "orange one they were put back, because the error on unseen rows rose too much."
     )
     return replace(
         ranked,
@@ -109,8 +109,8 @@ def interactions_page(tests: "Interactions") -> Page:
         results=_tables(tests) if n_tested else [],
         assumptions=[
             *_SHARED,
-            f"An interaction means that effects do not add up in {tests.scale}. On another scale, "
-            "such as a logarithm, they might.",
+            f"An interaction means that effects do not add up in {tests.scale}. On another scale "
+            "they might.",
             guarantee,
         ],
         figures=[Figure(tests.plot(), caption)] if n_tested else [],

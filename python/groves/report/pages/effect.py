@@ -101,8 +101,8 @@ def finding(effect: CausalEffect, interval: tuple[float, float] | None = None) -
         return [f"{claim} {change} {verb} {outcome} by {amount}{unit}, {whom}.", span]
     return [
         f"The data does not show whether {change} raises or lowers {outcome}.",
-        f"The best estimate is a change of {size(effect.estimate)}{unit}, {whom}. {span} That "
-        "includes no effect, but does not prove that there is none.",
+        f"The best estimate is a change of {size(effect.estimate)}{unit}, {whom}. {span} This "
+        "range includes zero, which does not prove that there is no effect.",
     ]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import logit
 
 from groves.data.columns import listing
 from groves.data.vectors import Floats
@@ -16,7 +17,7 @@ from groves.report.pages.curves import CURVE_ASSUMPTION, NOT_CAUSAL, curve_figur
 from groves.report.validation import calibration_chart
 from groves.text import quantity
 
-_N_BARS, _N_CURVES, _N_NAMED = 25, 6, 3
+_N_BARS, _N_CURVES, _N_NAMED, _N_AVERAGED = 25, 6, 3, 300
 # An error this close to the baseline's, or to zero, deserves a word.
 _NO_SKILL, _TOO_GOOD = 0.98, 0.02
 
@@ -109,16 +110,31 @@ def _skill(fit: Fit) -> tuple[list[str], list[str]]:
 
 def _curve(fit: Fit, feature: str) -> Figure:
     """Of several classes, the commonest is shown."""
-    model, label, loss = fit.model, None, getattr(fit.model, "loss", "logistic")
-    if not fit.has_classes:
-        scale = f"log of mean {fit.target}" if loss == "poisson" else fit.target
-    elif len(model.classes_) == 2:
-        scale, loss = f"log-odds of {fit.target} = {model.classes_[1]}", "logistic"
+    model, loss = fit.model, getattr(fit.model, "loss", "logistic")
+    label, has_many = None, fit.has_classes and len(model.classes_) > 2
+    if fit.has_classes:
+        position = int(np.bincount(fit.values.astype(np.intp)).argmax()) if has_many else 1
+        label = model.classes_[position]
+        scale, loss = f"log-odds of {fit.target} = {label}", "logistic"
     else:
-        label = model.classes_[np.bincount(fit.values.astype(np.intp)).argmax()]
-        scale, loss = f"score of {fit.target} = {label}", "squared"
+        scale = f"log of mean {fit.target}" if loss == "poisson" else fit.target
     effect = feature_effect(
         model, fit.features, feature, label=label, sample_weight=fit.weights, n_jobs=model.n_jobs
     )
+    if has_many:
+        odds = pl.Series(_log_odds(fit, effect.table["value"].alias(feature), position))
+        table = effect.table.with_columns(effect=odds, low=odds, high=odds)
+        effect = replace(effect, table=table, warning=None)
     warning = effect.warning and effect.warning.replace("detect_interactions", "groves discover")
     return curve_figure(replace(effect, scale=scale, warning=warning), loss)
+
+
+def _log_odds(fit: Fit, values: pl.Series, position: int) -> Floats:
+    """Of a class's mean chance. Its own score will not do: the others' may rise with it."""
+    shares = None if fit.weights is None else fit.weights / fit.weights.sum()
+    rows = np.random.default_rng(0).choice(len(fit.values), _N_AVERAGED, p=shares)
+    grid = fit.features[np.tile(rows, len(values))].with_columns(
+        values.gather(np.repeat(np.arange(len(values)), len(rows)))
+    )
+    chances = fit.model.predict_proba(grid)[:, position].reshape(len(values), -1).mean(axis=1)
+    return np.asarray(logit(chances.clip(1e-12, 1 - 1e-12)))
