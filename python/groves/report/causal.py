@@ -42,7 +42,9 @@ def love_chart(balance: pl.DataFrame, max_terms: int) -> Any:
         inline(rows)
         .mark_point(filled=True, size=60, opacity=0.9)
         .encode(
-            alt.X("difference:Q", title="Standardised difference, treated less control"),
+            alt.X("difference:Q", title="Standardised difference, treated less control").axis(
+                **NUMBERS
+            ),
             alt.Y("term:N", sort=alt.EncodingSortField("order", "min"), title=None).axis(
                 grid=True, **shortened(50)
             ),
@@ -70,7 +72,7 @@ def overlap_chart(predictions: pl.DataFrame) -> Any:
         ticks = chance_ticks(scores.min(), scores.max())
     else:
         scores, label = predictions["overlap_score"].to_numpy()[kept], "Linear score of treatment"
-        ticks = {}
+        ticks = NUMBERS
     edges, rows = np.histogram_bin_edges(scores.round(9), _N_BINS), []
     for stage, column in (("Before weighting", "base_weight"), ("After weighting", "weight")):
         weights = predictions[column].to_numpy()[kept]
