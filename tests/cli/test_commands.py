@@ -211,6 +211,14 @@ def test_identifiers_are_left_out_unless_named(run, data, command):
     assert "identifier" not in run.err
 
 
+def test_a_doubtful_identifier_is_used_with_a_note(run, data):
+    row = pl.int_range(pl.len())
+    data.with_columns(siteID=row // 4, case=row**3, SEQN=row**3).write_csv("data.csv")
+    used = run(f"fit data.csv --target outcome {QUICK} --json")["feature_names_in_"]
+    assert used[-2:] == ["siteID", "case"]
+    assert re.findall("Using '(.*)', but", run.err) == ["siteID", "case"]
+
+
 def test_an_unnamed_index_is_left_out_with_a_note(run, data):
     data.with_row_index("").write_csv("data.csv")
     assert "" not in run(f"fit data.csv --target outcome {QUICK} --json")["feature_names_in_"]

@@ -8,7 +8,7 @@ import polars as pl
 
 from groves.data.columns import repeats
 from groves.data.files import read_file
-from groves.data.identifiers import identifier_kind
+from groves.data.identifiers import identifier_doubt, identifier_kind
 from groves.data.stored import note
 
 
@@ -54,13 +54,17 @@ def read_table(
     for column in frame:
         if column.name in taken and column.name not in wanted:
             continue
-        if column.name.casefold() not in exempt and (kind := identifier_kind(column)):
-            note(
-                "Left out %r, a row identifier: %s. To use it, add it to --keep.", column.name, kind
-            )
-        else:
+        if column.name.casefold() in exempt or _is_usable(column):
             used.append(column.name)
     return frame, used
+
+
+def _is_usable(column: pl.Series) -> bool:
+    if kind := identifier_kind(column):
+        note("Left out %r, a row identifier: %s. To use it, add it to --keep.", column.name, kind)
+    elif doubt := identifier_doubt(column):
+        note("Using %r, but %s. If it is an identifier, add it to --drop.", column.name, doubt)
+    return kind is None
 
 
 def require_features(options: Namespace, features: list[str]) -> None:

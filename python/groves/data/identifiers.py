@@ -16,7 +16,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
 _UNNAMED = re.compile(r"Unnamed: 0(\.\d+)*")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "idx"}
 _LAST_ID_WORD = re.compile(
-    r"no|nr|num|number|key|code|row|serial|#|"
+    r"no|nr|num|number|key|code|row|serial|seqn?|obs|#|"
     r"(row|record|case|user|cust|customer|client|patient|person|subject|order|hh|p)(id|no|num)"
 )
 _TIME_WORD = re.compile(
@@ -27,9 +27,9 @@ _YEARS = (1800, 2100)
 
 def identifier_kind(column: pl.Series) -> str | None:
     """What makes the column a row identifier, in words; None if it may be a feature."""
-    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    if len(column) < _MIN_ROWS or not (is_text or _is_whole(column)):
+    if not _could_identify(column):
         return None
+    is_text = not column.dtype.is_numeric()
     present = column.drop_nulls().drop_nans()
     n_distinct = present.n_unique()
     # An index repeats where pandas has stacked frames.
@@ -39,7 +39,7 @@ def identifier_kind(column: pl.Series) -> str | None:
         return None
     if is_text:
         return "a different label in nearly every row"
-    words = [word.lower() for word in _WORD.findall(column.name)] or [""]
+    words = _words(column)
     if _ID_WORDS.intersection(words) or words == ["index"]:
         return "an ID number"
     if any(map(_TIME_WORD.fullmatch, words)):
@@ -49,6 +49,29 @@ def identifier_kind(column: pl.Series) -> str | None:
     numbers = present.cast(pl.Float64).to_numpy()
     is_running = n_distinct == len(present) and _is_running(numbers) and not _is_calendar(numbers)
     return "a running number" if is_running else None
+
+
+def identifier_doubt(column: pl.Series) -> str | None:
+    """Of a column with no `identifier_kind`, why it may still be an identifier."""
+    if not _could_identify(column):
+        return None
+    words = _words(column)
+    if _ID_WORDS.intersection(words):
+        return "it is named like an ID, though its values repeat"
+    if not column.dtype.is_numeric() or any(map(_TIME_WORD.fullmatch, words)):
+        return None
+    numbers = column.cast(pl.Float64).to_numpy()
+    is_rising = (np.diff(numbers) > 0).all() and not _is_calendar(numbers)
+    return "it rises with every row" if is_rising else None
+
+
+def _words(column: pl.Series) -> list[str]:
+    return [word.lower() for word in _WORD.findall(column.name)] or [""]
+
+
+def _could_identify(column: pl.Series) -> bool:
+    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return len(column) >= _MIN_ROWS and (is_text or _is_whole(column))
 
 
 def _is_whole(column: pl.Series) -> bool:
