@@ -173,3 +173,17 @@ def test_a_near_copy_does_not_hide_a_named_set():
     a, b, jitter, noise = np.random.default_rng(0).normal(size=(4, 1000))
     data = frame([a + jitter / 100, a, b], a * b + a + b + noise / 2)
     assert detect(data, sets=[("x2", "x3")]).significant == [("x2", "x3")]
+
+
+def test_a_ratio_of_near_copies_interacts_only_with_the_third_feature():
+    rng = np.random.default_rng(0)
+    start, length = rng.uniform(20, 100, 1000), rng.exponential(2, 1000)
+    end, (c, noise) = start + length, rng.normal(size=(2, 1000))
+    result = detect(frame([start, end, c], np.log(end / start) * c + noise / 100))
+    assert set(result.significant) == {("x1", "x3"), ("x2", "x3")}
+
+
+def test_features_that_are_all_near_copies_leave_one():
+    shared, *own = np.random.default_rng(0).normal(size=(5, 300))
+    result = detect(frame(shared + np.array(own[:3]) / 10, shared + own[3]))
+    assert (result.table.height, len(result.copies)) == (0, 2)

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import linalg, optimize
@@ -14,9 +14,11 @@ from scipy import linalg, optimize
 from groves.data.task import read_task
 from groves.discovery.additive import Additive
 from groves.discovery.crossfit import CrossFit, Fit, Rival
+from groves.discovery.factors import Factors
 from groves.discovery.hierarchy import extensions, holm
 from groves.discovery.splines import make_basis
 from groves.discovery.subject import Subject
+from groves.discovery.terms import Start
 from groves.trees.training import Run
 
 
@@ -99,3 +101,42 @@ def test_the_standard_error_counts_each_group_once(plain, size):
     worse = Fit(by_group.repeat(size), steady, by_group.mean())
     gap = crossfit.gap(worse, Fit(np.zeros(1200), steady, 0.0))
     assert gap.std_error == pytest.approx(by_group.std(ddof=1) / np.sqrt(len(by_group)))
+
+
+def test_products_of_residuals_need_no_residuals(mixed, roles):
+    additive = Additive.fit(read(mixed, **roles))
+    matrix, masses = additive.system.design.splines.toarray(), additive.hessian.masses
+    penalty = additive.system.penalty(additive.smoothing).toarray()
+    columns = np.column_stack([mixed["a"] * mixed["junk"], mixed["a"] ** 2, mixed["weight"]])
+    weighted = matrix.T * masses
+    rest = columns - matrix @ np.linalg.solve(weighted @ matrix + penalty, weighted @ columns)
+    coefficients, products = additive.regress(columns)
+    # The Hessian has a ridge of 1e-10 of its diagonal.
+    assert_allclose(columns - matrix @ coefficients, rest, atol=1e-5)
+    assert_allclose(products, (rest.T * masses) @ rest, atol=1e-5)
+
+
+def test_a_hessian_without_rows_is_that_of_the_others(plain):
+    subject = read(plain, "y", None)
+    hessian, fold = Additive.fit(subject).hessian, subject.deal(0)[0]
+    kept = np.delete(hessian.design.splines.toarray(), fold, axis=0)
+    assert_allclose(hessian.without(fold).gram, kept.T @ kept, atol=1e-6)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.floats(), min_size=12, max_size=12), st.integers(1, 12))
+def test_any_numbers_have_standardised_factors(values, n_distinct):
+    x = np.resize(values[:n_distinct], 60)
+    data = pl.DataFrame({"x": x, "near": np.nan_to_num(x) / 2, "y": np.arange(60.0)})
+    for factor in Factors.of(read(data, "y", None), 0).values:
+        assert (factor.mean(), factor.std()) == pytest.approx((0, 1), abs=1e-5)
+
+
+def test_the_start_finds_a_pure_product_of_three_and_can_do_without_it():
+    a, b, c, other, noise = np.random.default_rng(0).uniform(-1, 1, (5, 1000))
+    data = pl.DataFrame({"a": a, "b": b, "c": c, "other": other, "y": a * b * c + noise / 10})
+    subject = read(data, "y", None)
+    start = Start.of(Additive.fit(subject), subject, 0)
+    assert start.holds((0, 1, 2))
+    assert not start.holds((3,))
+    assert not start.without((0, 1)).holds((0, 1))

@@ -88,3 +88,11 @@ def test_a_feature_with_a_heavy_tail_is_kept():
         a, (b, junk, noise) = rng.lognormal(0, 2, 1000), rng.normal(size=(3, 1000))
         data = pl.DataFrame({"a": a, "b": b, "junk": junk, "y": a + 3 * b + noise})
         assert "a" in groves.select_features(data, "y", random_state=0).features
+
+
+def test_a_feature_of_the_groups_is_kept():
+    rng = np.random.default_rng(0)
+    site, (height, junk, luck) = np.arange(2000) // 20, rng.normal(size=(3, 100))
+    y = (2 * height + luck)[site] + rng.normal(size=2000) / 2
+    data = pl.DataFrame({"site": site, "height": height[site], "junk": junk[site], "y": y})
+    assert groves.select_features(data, "y", groups="site", random_state=0).features == ["height"]

@@ -96,12 +96,12 @@ class Additive:
     def product_scores(self, used: NDArray[np.bool_]) -> Floats:
         return np.asarray(self.system.design.products @ (self.coefficients[-len(used) :] * used))
 
-    def unexplained(self, columns: Floats) -> Floats:
-        return self.hessian.unexplained(columns, self.system.penalty(self.smoothing))
+    def regress(self, columns: Floats) -> tuple[Floats, Floats]:
+        return self.hessian.regress(columns, self.system.penalty(self.smoothing))
 
     def pulls(self) -> Floats:
         """Residuals times weights that have a mean of 1."""
-        return self.system.weights * self.residuals()
+        return np.asarray(self.system.weights * self.residuals())
 
     def residuals(self) -> Floats:
         objective = self.rows.objective

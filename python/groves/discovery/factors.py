@@ -42,7 +42,7 @@ class Factors:
         n_features = len(subject.names)
         degree = int(np.clip(_TOTAL_DEGREE // n_features, *_DEGREE_RANGE))
         values, features, shares = [], [], []
-        offered = [
+        offered: list[tuple[FeatureSet, Iterator[tuple[Floats, float]]]] = [
             ((one,), _levels(codes) if subject.is_categorical(one) else _curves(codes, degree))
             for one in range(n_features)
             for codes in [with_lone_levels(subject, one)]

@@ -77,12 +77,20 @@ class Hessian:
         diagonal = np.maximum(self.diagonal - gone.diagonal, 0)
         return Hessian(self.design, self.is_dense, self.masses - masses, gram, diagonal)
 
-    def unexplained(self, columns: Floats, penalty: Any) -> Floats:
-        """What penalised regression on the dense columns leaves of each of these."""
-        sums = self.design.sums(columns * self.masses[:, None])
+    def regress(self, columns: Floats, penalty: Any) -> tuple[Floats, Floats]:
+        """Penalised regression of each column on the dense ones: the coefficients B, and the
+        weighted products of the residuals.
+
+        With S = XᵀMC and (XᵀMX + P)·B = S, those are CᵀMC − (S + P·B)ᵀ·B, so no residual is formed.
+        """
+        roots = np.sqrt(self.masses)[:, None]
+        weighted = columns * roots
+        products = weighted.T @ weighted
+        weighted *= roots
+        sums = self.design.sums(weighted)
         coefficients = np.zeros_like(sums)
         coefficients[self.dense] = linalg.cho_solve(self._factor(penalty), sums[self.dense])
-        return columns - self.design.scores(coefficients)
+        return coefficients, products - (sums + penalty @ coefficients).T @ coefficients
 
     def _factor(self, penalty: Any) -> Any:
         return linalg.cho_factor(self.gram + penalty[self.dense][:, self.dense].toarray())

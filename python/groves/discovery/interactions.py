@@ -73,7 +73,7 @@ class Interactions(Readable):
         return bar_chart(shown.with_columns(labels), "strength", axis, title, "significant")
 
     def _summaries(self) -> list[Summary]:
-        rule = f"a family-wise level of {self.level:g}" if self.test == "paired" else "3σ"
+        rule = f"a family-wise level of {self.level:g}" if self.test == "paired" else "3 SD"
         found = len(self.significant)
         title = f"Interactions in {self.scale}: {found} of {self.table.height} sets at {rule}"
         notes = [f"Strength is the rise in held-out {ERROR_NAMES[self.loss]} without the set."]

@@ -46,6 +46,7 @@ _SCREENED_ROWS, _CHUNK_ROWS = 30_000, 2048
 _LEAST_GAIN = 1e-9
 # A product needs this share of its variance to be new.
 _LEAST_NOVELTY = 1e-3
+_TINY = float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,8 @@ class Start:
                 if len(members) == len(own) + 1
             }
             row[[one in completing for one in features]] = _HELD_LEVEL
-        return levels * np.outer([shares[list(parent)].prod() for parent in parents], shares)
+        own_shares = [shares[list(parent)].prod() for parent in parents]
+        return np.asarray(levels * np.outer(own_shares, shares))
 
     def _screen(self) -> tuple[list[Term], Floats]:
         """The products that the residuals point to most, and the squared z that each needs."""
@@ -147,7 +149,7 @@ class Start:
             sums += pulled @ chunk.T
             variances += pulled**2 @ (chunk**2).T
         needed = special.ndtri(self._levels(parents) / 2) ** 2
-        excess = sums**2 / (variances + np.finfo(float).tiny) - needed
+        excess = sums**2 / (variances + _TINY) - needed
         found: dict[Term, float] = {}
         known, size = set(self.terms), _WIDE_BATCH if factors.are_dependent else _BATCH
         size = min(size, max(_MAX_CELLS // 3 // factors.values.shape[1], _MIN_BATCH))
@@ -166,23 +168,31 @@ class Start:
         """Forward selection by score tests of what each product adds to the model."""
         if not offered:
             return []
-        rows, pulls, masses = self.model.rows, self.model.pulls(), self.model.hessian.masses
-        columns = _products(self.factors.values, offered).T.astype(np.float64)
-        totals = masses @ columns**2
-        columns = self.model.unexplained(columns)
-        gram = (columns.T * masses) @ columns
-        scores, tiny = pulls @ columns, np.finfo(float).tiny
-        # The larger of the robust and the pooled variance, for a unit of each product.
-        robust = variances(columns, pulls, rows.groups) / (np.diag(gram) + tiny)
-        noise = np.maximum(robust, pulls @ pulls / masses.sum()) + tiny
-        chosen, least = [], _LEAST_GAIN * len(pulls)
+        groups, pulls, masses = (
+            self.model.rows.groups,
+            self.model.pulls(),
+            self.model.hessian.masses,
+        )
+        columns = _products(self.factors.values, offered).T.astype(np.float64, order="C")
+        totals = np.einsum("r,rt,rt->t", masses, columns, columns)
+        design, (coefficients, gram) = self.model.system.design, self.model.regress(columns)
+        scores = pulls @ columns - design.sums(pulls) @ coefficients
+        # For a unit of each product: the pooled variance, until a larger robust one is known.
+        noise = np.full(len(offered), pulls @ pulls / masses.sum() + _TINY)
+        sizes, is_checked = np.diag(gram), np.zeros(len(offered), bool)
+        chosen, least = list[Term](), _LEAST_GAIN * len(pulls)
         while True:
             left = np.diag(gram)
-            is_new = left > _LEAST_NOVELTY * totals + tiny
+            is_new = left > _LEAST_NOVELTY * totals + _TINY
             gains = np.divide(scores**2, left, out=np.zeros(len(left)), where=is_new)
             excess = np.where(gains > least, gains / noise - needed, 0)
             if excess[best := int(np.argmax(excess))] <= 0:
                 return chosen
+            if not is_checked[best]:
+                rest = columns[:, [best]] - design.scores(coefficients[:, [best]])
+                noise[best] = max(noise[best], variances(rest, pulls, groups)[0] / sizes[best])
+                is_checked[best] = True
+                continue
             chosen.append(offered[best])
             least = max(least, _ROUND_SHARE * gains[best])
             along = gram[best] / gram[best, best]

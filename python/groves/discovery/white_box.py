@@ -79,7 +79,7 @@ class WhiteBox(Readable):
     def _summaries(self) -> list[Summary]:
         used = np.flatnonzero(self.table["coefficient"].to_numpy())
         centers = ", ".join(
-            f"{name} {'−' if value > 0 else '+'} {abs(value):.6g}"
+            f"{name} {'-' if value > 0 else '+'} {abs(value):.6g}"
             for name, value in self.centers.items()
         )
         notes = [f"In products, read {centers}."] if centers else []

@@ -174,7 +174,7 @@ class CrossValidated(LinearModel):
         self,
         *,
         l1_ratio: float | Sequence[float] = 0.5,
-        alphas: int | Sequence[float] = 100,
+        alphas: int | Sequence[float] | Floats = 100,
         eps: float = 1e-3,
         cv: Any = None,
         rule: str = "min",

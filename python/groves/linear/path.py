@@ -82,7 +82,7 @@ def enet_path(
     y: Any,
     *,
     l1_ratio: float = 0.5,
-    alphas: int | Sequence[float] = 100,
+    alphas: int | Sequence[float] | Floats = 100,
     eps: float = 1e-3,
     loss: str = "squared",
     sample_weight: Any = None,
