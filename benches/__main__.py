@@ -3,6 +3,7 @@ from importlib import import_module
 from pathlib import Path
 
 NAMES = (
+    "board",
     "defaults",
     "accuracy",
     "metrics",
@@ -17,7 +18,6 @@ NAMES = (
     "effect",
     "coverage",
     "modifiers",
-    "commands",
     "linear",
     "memory",
     "balance",

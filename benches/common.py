@@ -1,6 +1,7 @@
 """Data, timing and output."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -16,6 +17,8 @@ TARGETS = {
     "cpu_act": "usr",
     "stock": "company1",
 }
+
+PEAK_RESET = Path("/proc/self/clear_refs")
 
 _Result = TypeVar("_Result")
 
@@ -53,6 +56,20 @@ def timed(work: Callable[..., _Result], *arguments: Any, repeats: int = 1) -> tu
         result = work(*arguments)
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+def peak_growth(work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+    """By how many megabytes the call raises resident memory."""
+
+    def resident(field: str) -> float:
+        status = Path("/proc/self/status").read_text()
+        return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+    # This resets the high-water mark.
+    PEAK_RESET.write_text("5")
+    before = resident("VmRSS")
+    work(*arguments, **options)
+    return resident("VmHWM") - before
 
 
 def rmse(predicted: np.ndarray, target: np.ndarray) -> float:

@@ -1,0 +1,82 @@
+"""One measurement, in a process of its own that can be stopped."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from benches.board.calls import CALLS
+from benches.board.tables import SHAPES, Table
+from benches.common import peak_growth
+
+# A quicker call is timed again, now that its imports and caches are warm.
+_QUICK, _TICK = 0.5, 0.001
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(
+    ["benches.board.trial", "groves.discovery.pipeline", "groves.causal.comparison", "pandas"]
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    seconds: float
+    megabytes: float = 0.0
+    python_share: float = 0.0
+    # "done", "stopped" after `seconds`, or "refused".
+    status: str = "done"
+
+
+def measure(call: str, side: str, shape: str, n_threads: int, limit: float) -> Outcome:
+    receiver, sender = _CONTEXT.Pipe(duplex=False)
+    with TemporaryDirectory() as folder:
+        process = _CONTEXT.Process(
+            target=_serve, args=(sender, folder, call, side, shape, n_threads)
+        )
+        process.start()
+        sender.close()
+        try:
+            receiver.recv()
+            return receiver.recv() if receiver.poll(limit) else Outcome(limit, status="stopped")
+        finally:
+            # With its workers, if it has any.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.join()
+
+
+def _serve(sender: Connection, folder: str, call: str, side: str, shape: str, n: int) -> None:
+    os.setpgrp()
+    os.chdir(folder)
+    warnings.simplefilter("ignore")
+    work = getattr(CALLS[call], side)(Table(SHAPES[shape]), n)
+    threadpool_limits(n)
+    sender.send("ready")
+    try:
+        outcome = _observe(work)
+        if outcome.seconds < _QUICK:
+            outcome = Outcome(_observe(work).seconds, outcome.megabytes)
+    except (ValueError, MemoryError):
+        outcome = Outcome(0.0, status="refused")
+    sender.send(outcome)
+
+
+def _observe(work: Callable[[], Any]) -> Outcome:
+    """Python handles a signal only between its own instructions, so the ticks that it handles
+    bound its share from above: short library calls count as Python's."""
+    ticks = []
+    signal.signal(signal.SIGALRM, lambda *_: ticks.append(_TICK))
+    signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
+    start = time.perf_counter()
+    megabytes = peak_growth(work)
+    seconds = time.perf_counter() - start
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return Outcome(seconds, megabytes, sum(ticks) / seconds)
