@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --locked --python $(PYTHON)
 
-.PHONY: demo test lint format bench dist check-dist
+.PHONY: demo test stress lint format bench dist check-dist
 
 demo: $(UV)
 	$(RUN) groves demo
@@ -11,6 +11,10 @@ demo: $(UV)
 test: $(UV)
 	cargo test --locked --workspace --exclude groves-bindings
 	$(RUN) --group test pytest
+
+stress: $(UV)
+	cd tests && ../$(RUN) --group test python -m faults.runner 0 100000
+	cd tests && ../$(RUN) --group test python -m faults.fuzzing 20000
 
 lint: $(UV)
 	cargo fmt --all --check

@@ -1,28 +1,27 @@
 """Models saved by releases must open, whole, in every later one. Never rewrite these files."""
 
-import datetime
 import json
-from pathlib import Path
 
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
 import groves
 
-MODELS = Path(__file__).parent / "models"
+from .faults.saved import MODELS, every_kind_of_column
 
 
-def every_kind_of_column(n_rows):
-    row = pl.int_range(n_rows)
-    return pl.select(
-        number=pl.when(row % 7 > 0).then((row * 37 % 101) / 10),
-        flag=row % 3 == 0,
-        narrow=(row % 5).cast(pl.String),
-        wide=(row % 300).cast(pl.String),
-        day=pl.lit(datetime.date(2020, 1, 1)) + pl.duration(days=row * 13 % 400),
-        large=2**60 + row * 17 % 29,
-    )
+def test_every_estimator_has_a_saved_model():
+    kinds = {type(groves.load(path)).__name__ for path in MODELS.glob("*.groves")}
+    assert kinds == {name for name in groves.__all__ if hasattr(getattr(groves, name), "save")}
+
+
+@pytest.mark.parametrize("name", ["elastic-net-fixed", "logistic-net-fixed"])
+def test_linear_format_2_opens_and_predicts_as_it_did(name):
+    model = groves.load(MODELS / f"{name}-2.groves")
+    expected = json.loads((MODELS / "linear-2.json").read_text())[name]
+    predict = getattr(model, "decision_function", model.predict)
+    assert_allclose(predict(every_kind_of_column(40)), expected, rtol=1e-12, atol=1e-12)
+    assert model.alpha_ == 0.05
 
 
 def test_format_1_opens_and_predicts_as_it_did():

@@ -18,6 +18,10 @@ def writable_path(path: FilePath) -> Path:
         raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {path}: it is not a regular file.")
+    # A rename would replace a read-only file, which its owner meant to keep.
+    for place in (target, target.parent):
+        if place.exists() and not os.access(place, os.W_OK):
+            raise PermissionError(f"Cannot write {path}: {place} is read-only.")
     return target
 
 

@@ -1,23 +1,36 @@
 """Saving, loading and pickling, the same for every estimator."""
 
 import datetime
+import math
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from polars.exceptions import PolarsError
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import groves
 from groves import model_file
 from groves.atomic import FilePath, replace_file
+from groves.conformance import require, require_declared_types
 from groves.data.classes import as_labels, classes_from_json, classes_to_json
 from groves.data.columns import listing
 from groves.data.schema import Schema
+from groves.data.vectors import read_target, read_weights
 from groves.model_file import ModelFileError
 
 _MOMENTS = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_MALFORMED = (
+    LookupError,
+    TypeError,
+    ValueError,
+    ArithmeticError,
+    AttributeError,
+    RecursionError,
+    PolarsError,
+)
 
 
 class Estimator(BaseEstimator):
@@ -99,12 +112,31 @@ class Estimator(BaseEstimator):
             self._import_fit(header["fit"], payload)
 
 
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """R² of the predictions."""
+        from sklearn.metrics import r2_score
+
+        predicted = self.predict(X) if offset is None else self.predict(X, offset=offset)
+        target, weights = (
+            read_target(y, len(predicted)),
+            read_weights(sample_weight, len(predicted)),
+        )
+        # In the target's own units, squares could overflow or vanish.
+        size = max(np.abs(target).max(), np.abs(predicted).max()) or 1.0
+        weights = None if weights is None else weights / weights.max()
+        with np.errstate(over="ignore"):
+            return float(r2_score(target / size, predicted / size, sample_weight=weights))
+
+
 def _plain(value: object) -> Any:
     """A parameter as JSON. Objects such as generators and splitters are not kept."""
     if isinstance(value, _MOMENTS):
         return {"label": classes_to_json(as_labels(value))}
     if isinstance(value, np.generic):
-        return value.item()
+        value = value.item()
+    if isinstance(value, float) and math.isinf(value):
+        return {"float": str(value)}
     if isinstance(value, tuple):
         return {"tuple": [_plain(item) for item in value]}
     if isinstance(value, Mapping):
@@ -117,6 +149,8 @@ def _plain(value: object) -> Any:
 def _restored(value: Any) -> Any:
     if isinstance(value, dict) and "label" in value:
         return classes_from_json(value["label"])[0]
+    if isinstance(value, dict) and "float" in value:
+        return float(value["float"])
     if isinstance(value, dict) and "pairs" in value:
         return {_restored(key): _restored(item) for key, item in value["pairs"]}
     # Format 1 had only text keys.
@@ -146,8 +180,12 @@ def load(path: FilePath) -> Any:
             )
         model = kind(**{name: _restored(value) for name, value in header["parameters"].items()})
         model._import_fit(header["fit"], payload)
+        # A checksum shows only that the file is as it was written, not that `save` wrote it.
+        require_declared_types(model._fit)
+        require(is_classifier(model) == (model._fit.classes is not None), "classes")
+        model._fit.validate()
     except ModelFileError:
         raise
-    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except _MALFORMED as error:
         raise ModelFileError(f"{path} is damaged: {error!r}.") from error
     return model

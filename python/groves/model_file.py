@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from groves.conformance import require
+
 MAGIC = b"\x89GROVES\n"
 VERSION = 2
 
 # Magic, version, header length, payload length.
 _PREFIX = struct.Struct("<8sIQQ")
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_ARRAY_TYPES = ("<f8", "<i8", "<u4", "|u1", "|b1")
 
 
 class ModelFileError(ValueError):
@@ -60,6 +63,9 @@ def pack_arrays(arrays: dict[str, NDArray[Any]]) -> tuple[list[Any], bytes]:
 def unpack_arrays(layout: list[Any], payload: bytes) -> dict[str, NDArray[Any]]:
     arrays, start = {}, 0
     for name, dtype, shape in layout:
+        # An empty array could claim any length along another axis.
+        is_bounded = all(type(size) is int and 0 <= size <= len(payload) for size in shape)
+        require(is_bounded and dtype in _ARRAY_TYPES, "layout of arrays")
         stored = np.frombuffer(payload, dtype, math.prod(shape), start).reshape(shape)
         arrays[name] = stored.astype(stored.dtype.newbyteorder("="))
         start += stored.nbytes

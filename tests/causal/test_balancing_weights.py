@@ -141,5 +141,5 @@ def test_bad_input_is_named(change, message):
 
 def test_weights_that_did_not_converge_are_an_error(monkeypatch):
     monkeypatch.setattr(module, "GAP", -1.0)
-    with pytest.raises(RuntimeError, match="did not converge"):
+    with pytest.raises(ValueError, match=r"Column .* did not converge"):
         balancing_weights(*problem("normal", 10, 3, False, 0))

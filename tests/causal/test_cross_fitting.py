@@ -216,6 +216,15 @@ def test_a_panels_units_are_clusters_and_covariates_at_once(estimate, size):
         estimate(data, clusters="unit", covariates=["x", "unit"], folds=data["unit"] % 5)
 
 
+def test_two_periods_need_no_clusters_to_adjust_for_the_unit(estimate):
+    rng, unit = np.random.default_rng(0), np.arange(2000) // 2
+    trait = rng.normal(size=1000)[unit]
+    dose = trait + rng.normal(size=2000)
+    columns = {"treatment": dose, "outcome": dose + 2 * trait + rng.normal(size=2000)}
+    effect = estimate(pl.DataFrame(columns | {"unit": unit.astype(str)}))
+    assert abs(effect.estimate - 1) < 3 * effect.std_error < 0.12
+
+
 def test_a_trait_of_randomised_clusters_is_no_copy_of_the_treatment(estimate):
     site = ROWS // 30
     for seed in range(12):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import groves
 
-from ..test_saved_models import MODELS, every_kind_of_column
+from ..faults.saved import MODELS, every_kind_of_column
 
 GROVES = {"n_trees": 3, "leaf_fraction": 0.04, "shrinkage": 2, "n_bags": 2, "random_state": 0}
 BAGGED = {"leaf_fraction": 0.02, "n_bags": 3, "max_features": 0.6, "random_state": 0}

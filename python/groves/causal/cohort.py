@@ -12,7 +12,7 @@ from groves.causal.folds import MIN_ARM, require_enough
 from groves.data.feature import Feature, kind_of
 from groves.data.study import Codes, Study
 from groves.data.terms import Terms, read_terms, tame
-from groves.data.vectors import Floats, Scaling
+from groves.data.vectors import Floats, Scaling, effective_size
 
 _SKEWED = 1.0
 _MAX_LEVELS = 64
@@ -43,6 +43,11 @@ class Cohort:
         for treatment in (study.treatment, *study.instruments):
             require_enough(treatment, MIN_ARM)
         weights /= weights.sum()
+        if effective_size(weights) < 2:
+            raise ValueError(
+                f"The weight {study.roles.sample_weight!r} is so uneven that it counts as fewer "
+                "than two rows. Trim its largest values."
+            )
         columns, matrix = study.covariates, study.matrix
         if taming is not None and (matrix is None or not np.isfinite(matrix).all()):
             columns = tame(columns, _MAX_LEVELS, taming == "all")
@@ -55,11 +60,12 @@ class Cohort:
         """The codes of each categorical covariate, by its position. Missing is 0."""
         columns = self.study.covariates
         return {
-            position: Feature.fit(name, values).encode(values).astype(np.intp)
+            position: feature.encode(values).astype(np.intp)
             for position, (name, values) in enumerate(
                 zip(columns.names, columns.values, strict=True)
             )
             if kind_of(values, name) == "categories"
+            and (feature := Feature.fit(name, values)).kind != "nothing"
         }
 
     @cached_property

@@ -45,9 +45,10 @@ class Comparison(Reportable):
     @property
     def table(self) -> pl.DataFrame:
         """A row per method, with its 95% interval and main diagnostics."""
+        # Sliced to leave out the treatment, because polars' drop hangs in a forked child.
         rows = [
             {"method": name, "scope": effect.scope}
-            | effect.table.drop("treatment").row(0, named=True)
+            | effect.table[:, 1:].row(0, named=True)
             | {figure: effect.diagnostics.get(figure) for figure in _FIGURES}
             for name, effect in self.effects.items()
         ]

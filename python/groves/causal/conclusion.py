@@ -12,7 +12,7 @@ from groves.causal.arms import Arms
 from groves.causal.cohort import Cohort
 from groves.causal.effect import CausalEffect
 from groves.causal.inference import Inference, infer
-from groves.data.vectors import Floats
+from groves.data.vectors import MAX_SIZE, Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +90,11 @@ def result(
 ) -> CausalEffect:
     """`unit` takes the effect from standard units to the user's."""
     study, std_error = cohort.study, inference.std_error * unit
+    if not 1 / MAX_SIZE < unit * max(abs(inference.estimate), inference.std_error, 1) < MAX_SIZE:
+        raise ValueError(
+            f"The effect on {study.roles.outcome!r} of the {study.treatment} is beyond the range "
+            "of doubles. Change the units of one of them."
+        )
     figures = findings.figures | {"model_std_error": std_error}
     for name, way in zip(("n_clusters", "n_crossed_clusters"), study.ways, strict=False):
         figures[name] = len(np.unique(way))

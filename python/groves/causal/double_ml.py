@@ -79,6 +79,7 @@ def double_ml(
         Held-out predictions of your own, named as in a result's `predictions`.
     treated : optional
         Which of two levels is the treated one; by default the larger number, True or "yes".
+        With several treatments, it applies to those that have this level.
     clusters : str or a pair of str, optional
         The columns that label dependent rows.
     sample_weight : str, optional

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from groves import arguments
+from groves.causal.arms import UnsuitableError
 from groves.causal.cohort import Cohort
 from groves.causal.conclusion import Findings, result
 from groves.causal.copies import refuse_copies
@@ -92,8 +93,14 @@ def iterate(cohort: Cohort, learner: Any, seed: int, n_threads: int) -> CausalEf
             leap = float(np.clip((effect - first) / (first_step - step), 1, _MAX_LEAP))
         is_settled = abs(step) <= _TOLERANCE * inference.std_error
         has_crossed = sum(np.diff(np.sign([step for _, step in history])) != 0) >= 2
-        if is_settled or has_crossed or len(history) == _MAX_ITERATIONS:
+        if is_settled or has_crossed:
             break
+        if len(history) == _MAX_ITERATIONS:
+            raise UnsuitableError(
+                f"The effect of the {cohort.study.treatment} had not settled after {len(history)} "
+                f"fits of {type(estimator).__name__}, which can nearly stand in for it. Use a "
+                "learner with a stronger penalty, or double_ml."
+            )
         effect += leap * step
     findings = Findings({"n_iterations": len(history)}, {"baseline": cohort.scaling.undo(fitted)})
     unit, method = cohort.scaling.scale / scaling.scale, "biased_iterated_ml"

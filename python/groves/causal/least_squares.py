@@ -1,11 +1,13 @@
 """Weighted least squares on a few columns, which may be collinear."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from groves.causal.inference import Clusters
 from groves.data.vectors import Floats
+from groves.resources import interruptible
 
 # Directions with less than this share of the largest variance count as collinear.
 _COLLINEAR = 1e-11
@@ -24,6 +26,10 @@ class Basis:
 
     @classmethod
     def fit(cls, columns: Floats, weights: Floats) -> "Basis":
+        return interruptible(lambda: cls._fit(columns, weights), columns.size * columns.shape[1])
+
+    @classmethod
+    def _fit(cls, columns: Floats, weights: Floats) -> "Basis":
         weights = weights / weights.sum()
         means = weights @ columns
         centred = columns - means
@@ -73,7 +79,8 @@ class Basis:
         for size in np.unique(sizes):
             rows = order[sizes == size].reshape(-1, size)
             blocks = self.values[rows]
-            _, singular, axes = np.linalg.svd(blocks * roots[rows, None], full_matrices=False)
+            decompose = partial(np.linalg.svd, blocks * roots[rows, None], full_matrices=False)
+            _, singular, axes = interruptible(decompose, 10 * blocks.size * min(blocks.shape[1:]))
             leverages = np.maximum(singular**2, _LEAST_FREEDOM)
             pulls = np.einsum("gik,gi->gk", blocks, self.weights[rows] * residuals[rows])
             pulls = np.einsum("gjk,gk->gj", axes, pulls) * (inflation(leverages) - 1) / leverages

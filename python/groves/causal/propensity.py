@@ -10,6 +10,7 @@ from groves.causal import selection
 from groves.causal.arms import Arms
 from groves.causal.least_squares import Basis
 from groves.data.vectors import Floats, effective_size
+from groves.resources import interruptible
 
 # With this many rows of the smaller arm for each term, no selection is needed.
 _ROWS_PER_TERM = 10
@@ -56,7 +57,8 @@ class Propensity:
         `slopes` are the estimate's derivatives in each row's log-odds.
         """
         weights, chances = self.arms.weights, self.chances
-        hessian = self.design.T @ (self.design * (weights * chances * (1 - chances))[:, None])
+        weighted = self.design * (weights * chances * (1 - chances))[:, None]
+        hessian = interruptible(lambda: self.design.T @ weighted, weighted.size * weighted.shape[1])
         hessian += self.ridge * np.diag(np.arange(len(hessian)) > 0)
         direction = np.linalg.solve(hessian, slopes @ self.design)
         return np.asarray(weights * (self.arms.is_treated - chances) * (self.design @ direction))

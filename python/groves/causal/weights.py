@@ -138,7 +138,9 @@ def balancing_weights(
     try:
         solution = programme.solve()
     except NotFiniteError:
-        raise _unusable_column(programme, names) from None
+        raise _unusable_column(programme, names, "too large to square.") from None
+    except RuntimeError as error:
+        raise _unusable_column(programme, names, f"the most of any. {error}") from None
     base[kept] = solution.weights
     return replace(solution, weights=base)
 
@@ -154,9 +156,9 @@ def _read_matrix(data: Any) -> tuple[Floats, list[str] | None]:
     return np.asarray(design, np.float64, "F" if design.flags.f_contiguous else "C"), None
 
 
-def _unusable_column(programme: Programme, names: list[str] | None) -> ValueError:
+def _unusable_column(programme: Programme, names: list[str] | None, cause: str) -> ValueError:
     sizes = np.maximum(np.abs(programme.matrix).max(axis=0), np.abs(programme.target))
     worst = int(np.argmax(sizes))
     label = f"Column {names[worst] if names else f'x{worst}'!r}"
     finite_numbers(programme.matrix[:, worst], label, len(programme.matrix))
-    return ValueError(f"{label} or its target reaches {sizes[worst]:.3g}, too large to square.")
+    return ValueError(f"{label} or its target reaches {sizes[worst]:.3g}, {cause}")

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from groves import arguments
+from groves.conformance import require
 from groves.data.columns import listing
 from groves.data.feature import kind_of
 from groves.data.series import Values, is_pandas
@@ -125,7 +126,13 @@ def classes_to_json(classes: NDArray[Any]) -> dict[str, Any]:
 def classes_from_json(state: dict[str, Any]) -> NDArray[Any]:
     if state["dtype"] == "time":
         return np.array([datetime.time.fromisoformat(text) for text in state["values"]])
-    return np.array(state["values"], state["dtype"])
+    # A type of text or records could make each label as large as it liked.
+    dtype, values = np.dtype(state["dtype"]), state["values"]
+    are_scalars = isinstance(values, list) and all(
+        isinstance(one, str | int | float) for one in values
+    )
+    require(dtype.kind in "biufmMO" and are_scalars, "classes")
+    return np.array(values, dtype)
 
 
 def _read_target_labels(data: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp], str]:

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from groves.conformance import require
 from groves.data.columns import Columns, read_columns
 from groves.data.feature import Feature
 from groves.data.schema import Schema, require_shape, require_width
 from groves.data.vectors import Floats
+from groves.resources import require_memory
 
 # A NumPy matrix of floats, or SciPy's compressed columns.
 Matrix: TypeAlias = Any
@@ -98,6 +100,11 @@ class Encoding:
         n_indicators = sum(len(feature.levels) for feature in self.schema.features)
         parts = self._parts(columns)
         if n_indicators < max(_MANY_INDICATORS, n_terms / 2):
+            require_memory(
+                8 * columns.n_rows * n_terms,
+                f"The {n_terms:,} terms of {columns.n_rows:,} rows",
+                "Use a sample of X, or drop or merge categories.",
+            )
             matrix = np.zeros((columns.n_rows, n_terms), order="F")
             for rows, terms, values in parts:
                 matrix[rows, terms] = values
@@ -185,6 +192,15 @@ class Encoding:
     def from_json(cls, state: dict[str, Any]) -> "Encoding":
         schema = state["schema"] and Schema.from_json(state["schema"])
         return cls(state["n_features"], schema, tuple(state["fills"]), tuple(state["incomplete"]))
+
+    def validate(self, n_terms: int) -> None:
+        """Of an encoding that was read from a file."""
+        if self.table_schema is None:
+            require(self.n_features == n_terms and not self.incomplete, "number of columns")
+            return
+        self.schema.validate()
+        sizes = {len(self.schema.features), len(self.fills), len(self.incomplete)}
+        require(sizes == {self.n_features} and len(self.terms) == n_terms, "number of columns")
 
 
 def read_design(data: Any) -> tuple[Matrix | Columns, int]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from groves.data.classes import read_groups
 from groves.data.columns import Columns, require_columns
-from groves.data.vectors import Floats, finite_numbers, read_vector
+from groves.data.vectors import Floats, finite_numbers, read_vector, require_headroom
 
 # The engine rounds a weight up to about this share of the total. A row far lighter than ordinary
 # ones is dropped instead, or an extreme target that its weight was meant to mute would count.
@@ -54,7 +54,8 @@ def make_examples(
 
 
 def read_offsets(offset: Any, n_rows: int) -> Floats:
-    return finite_numbers(read_vector(offset, "offset"), "offset", n_rows)
+    offsets = finite_numbers(read_vector(offset, "offset"), "offset", n_rows)
+    return require_headroom(offsets, "offset")
 
 
 def take_groups(columns: Columns, groups: Any) -> tuple[Columns, Any]:

@@ -1,6 +1,6 @@
 """The features that a model was fitted on, and the binning of tables that match them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from groves._core import MAX_ROWS, Table
+from groves._core import MAX_LEVELS, MAX_ROWS, Table
+from groves.conformance import require
 from groves.data.columns import Columns, read_columns
 from groves.data.feature import Feature
+from groves.data.series import WIDE_LIMIT
 
 # Tables are converted this many cells at a time, so that no float copy of a whole one exists.
 _BATCH_CELLS = 2**21
@@ -84,6 +86,18 @@ class Schema:
             Feature(**fields | {"levels": tuple(fields["levels"])}) for fields in state["features"]
         )
         return cls(tuple(features), state["named"])
+
+    def validate(self) -> None:
+        """Of a schema that was read from a file."""
+        require(_are_labels(self.names), "column names")
+        for feature in self.features:
+            n_levels = MAX_LEVELS if feature.kind == "categories" else 0
+            require(len(feature.levels) <= n_levels and _are_labels(feature.levels), "levels")
+            require(abs(feature.origin) < WIDE_LIMIT, "origin")
+
+
+def _are_labels(texts: Sequence[str]) -> bool:
+    return len({text.encode() for text in texts}) == len(texts)
 
 
 def require_width(n_columns: int, expected: int, model_name: str) -> None:

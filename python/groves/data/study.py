@@ -15,7 +15,7 @@ from groves.data.feature import kind_of
 from groves.data.roles import one_or_more, read_names, read_roles, require_frame
 from groves.data.series import Values, from_polars
 from groves.data.treatment import Level, Treatment, read_treatment
-from groves.data.vectors import Floats, finite_numbers, read_weights
+from groves.data.vectors import Floats, finite_numbers, read_weights, require_headroom
 
 Codes: TypeAlias = NDArray[np.intp]
 
@@ -119,7 +119,7 @@ def read_study(data: Any, roles: Roles, needs_covariates: bool = True) -> Study:
     )
     require_frame(columns)
     n_rows, outcomes = columns.n_rows, _read_outcome(columns[roles.outcome], roles.outcome)
-    treatment = read_treatment(columns[roles.treatment], roles.treatment, roles.treated)
+    treatment = _read_own_treatment(columns, roles)
     added = [*roles.other_treatments, *roles.fixed_effects]
     covariates = columns.select([*(name for name in columns.names if name not in reserved), *added])
     if needs_covariates and not covariates.names:
@@ -153,12 +153,26 @@ def read_study(data: Any, roles: Roles, needs_covariates: bool = True) -> Study:
     )
 
 
+def _read_own_treatment(columns: Columns, roles: Roles) -> Treatment:
+    """Among several treatments, `treated` speaks of those that have it as one of two levels."""
+
+    def has_level(name: str) -> bool:
+        try:
+            return read_treatment(columns[name], name, roles.treated).has_arms
+        except ValueError:
+            return False
+
+    name, others = roles.treatment, () if roles.treated is None else roles.other_treatments
+    is_for_others = any(map(has_level, others)) and not has_level(name)
+    return read_treatment(columns[name], name, None if is_for_others else roles.treated)
+
+
 def _read_outcome(values: Values, name: str) -> Floats:
     """Numbers, or two labels such as "yes" and "no" as 1 and 0."""
     label = f"The outcome {name!r}"
     if kind_of(values, label) == "categories":
         return read_treatment(values, name, None, "outcome").values
-    outcomes = finite_numbers(values, label, len(values))
+    outcomes = require_headroom(finite_numbers(values, label, len(values)), label)
     if outcomes.min() == outcomes.max():
         raise ValueError(f"{label} is {outcomes[0]:g} in every row.")
     return outcomes

@@ -10,7 +10,7 @@ from groves.data.cells import MISSING_MARKS
 from groves.data.columns import listing
 from groves.data.feature import Feature, kind_of
 from groves.data.series import Values
-from groves.data.vectors import Floats, finite_numbers, require_complete
+from groves.data.vectors import Floats, finite_numbers, require_complete, require_headroom
 
 Level: TypeAlias = bool | int | float | str
 
@@ -47,7 +47,7 @@ def read_treatment(
         numbers = finite_numbers(values, label, len(values))
         distinct, first_rows, codes = np.unique(numbers, return_index=True, return_inverse=True)
         if len(distinct) > 2 and treated is None:
-            return Treatment(name, role, numbers)
+            return Treatment(name, role, require_headroom(numbers, label))
         levels = [_plain(values[int(row)]) for row in first_rows[:1000]]
     if len(levels) == 1:
         raise ValueError(f"{label} is {levels[0]!r} in every row, so there is nothing to compare.")

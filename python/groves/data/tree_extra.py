@@ -15,11 +15,12 @@ from groves.data.grid import is_filled
 from groves.data.numerals import plain_numbers
 from groves.data.stored import Stored, note
 
+# A name cannot end in a space, or matching a long run of them would take quadratic time.
 _COLUMN = re.compile(
-    r"(?P<name>[^:]+?)\s*:\s*(?P<type>cont(inuous)?|0\s*,\s*1|nom(inal)?)"
+    r"(?P<name>[^:]*[^:\s])\s*:\s*(?P<type>cont(inuous)?|0\s*,\s*1|nom(inal)?)"
     r"(?P<markers>([\s.]*\((class|weight|split)\))*)\s*\.?"
 )
-_NEVER = re.compile(r"(?P<name>.+?)\s+never\.?")
+_NEVER = re.compile(r"(?P<name>.*\S)\s+never\.?")
 
 
 @dataclass
@@ -72,7 +73,7 @@ def _read_attributes(path: Path) -> _Attributes:
             raise ValueError(f"Expected {expected} in {path}, but found {line!r}.")
     if repeated := repeats(names):
         raise ValueError(f"In {path}, more than one column is named {listing(repeated)}.")
-    if unknown := [name for name in found.never if name not in names]:
+    if unknown := [name for name in found.never if name not in found.types]:
         raise ValueError(f"{path} marks {listing(unknown)} as never, but lists no such column.")
     return found
 

@@ -16,6 +16,8 @@ Floats: TypeAlias = NDArray[np.float64]
 
 _LARGEST = np.finfo(np.float64).max
 _FAR_FROM_OVERFLOW = 1e200
+# Leaves room for predictions and intervals, which reach beyond the values themselves.
+MAX_SIZE = 1e303
 
 
 def read_vector(data: Any, label: str) -> Values:
@@ -70,6 +72,15 @@ def finite_numbers(values: Values, label: str, n_rows: int) -> Floats:
     if n_infinite := int(np.isinf(numbers).sum()):
         raise ValueError(f"{label} is infinite in {n_infinite:,} of {n_rows:,} rows.")
     return numbers
+
+
+def require_headroom(values: Floats, label: str) -> Floats:
+    if (size := max(values.max(initial=0), -values.min(initial=0))) > MAX_SIZE:
+        raise ValueError(
+            f"{label} reaches {size:.3g}, and the limit is {MAX_SIZE:g}. Use larger units, or drop "
+            "the rows where such a number stands for a missing one."
+        )
+    return values
 
 
 def read_labelled(data: Any, label: str = "y") -> tuple[Values, str]:

@@ -185,7 +185,9 @@ def _table(
     is_shown = (nearest >= 0).all(axis=0)
     homes = np.ravel_multi_index(tuple(nearest[:, is_shown]), [len(axis.points) for axis in axes])
     counts = np.bincount(homes, minlength=n_cells)
-    effect, margin = by_bag.mean(axis=0), 2 * by_bag.std(axis=0, ddof=min(1, len(by_bag) - 1))
+    effect = by_bag.mean(axis=0)
+    # Unlike a sum of squares, hypot neither overflows nor vanishes.
+    margin = 2 * np.hypot.reduce(by_bag - effect, initial=0) / np.sqrt(max(len(by_bag) - 1, 1))
     values = {
         name: axis.labels[cell]
         for name, axis, cell in zip(("value", "second_value"), axes, cells, strict=False)

@@ -67,7 +67,9 @@ class Selection(Readable):
         notes = [f"Strength is the rise in held-out {ERROR_NAMES[self.loss]} without the feature."]
         if n_selected == len(self.candidates) < n_all:
             notes += ["Every candidate survived; a larger max_features may find more."]
-        return [Summary(title, self.table.head(n_selected).drop("selected"), notes, MAX_FEATURES)]
+        # polars' drop hangs in a forked child.
+        shown = self.table[:n_selected, [name for name in self.table.columns if name != "selected"]]
+        return [Summary(title, shown, notes, MAX_FEATURES)]
 
 
 @recorded

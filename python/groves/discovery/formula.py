@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from groves.data.columns import Columns
 from groves.data.design import Encoding
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, require_headroom
 from groves.discovery.crossfit import FeatureSet
 
 # Of a feature's levels, only the commonest enter products: about this many products for a set.
@@ -30,6 +30,8 @@ class Formula:
         encoding = Encoding.fit(columns, weights)
         require_room(columns.n_rows, len(encoding.terms))
         matrix = _dense(encoding, columns)
+        for (_, name), column in zip(encoding.terms, matrix.T, strict=True):
+            require_headroom(column, f"Column {name!r}")
         means = np.average(matrix, axis=0, weights=weights)
         is_flag = np.isin(matrix, (0, 1)).all(axis=0)
         sources = np.array([feature for feature, _ in encoding.terms])

@@ -126,7 +126,7 @@ def white_box(
     named = [] if by is None or by == "auto" else [_read_by(subject, by)]
     subject.require_evidence("A white-box model", 2)
     held_out = subject.deal(run.seed)[0]
-    training = np.setdiff1d(np.arange(subject.n_rows, dtype=np.uint32), held_out)
+    training = np.delete(np.arange(subject.n_rows, dtype=np.uint32), held_out)
     if interactions is None:
         selection, interactions = select_and_detect(
             subject.take(training), named, N_CANDIDATES, Options(), run

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from groves import arguments
 from groves.data.schema import Schema
 from groves.data.vectors import Floats
-from groves.estimator import Estimator
+from groves.estimator import Estimator, Regressor
 from groves.linear.fitted import FittedLinear
 from groves.linear.folds import make_folds
 from groves.linear.path import SolutionPath
@@ -79,7 +79,7 @@ class LinearModel(Estimator):
         return tags
 
 
-class Squared(RegressorMixin, LinearModel):
+class Squared(Regressor, LinearModel):
     _is_logistic = False
 
     def predict(self, X: Any, offset: Any = None) -> Floats:

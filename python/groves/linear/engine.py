@@ -1,6 +1,7 @@
 """The request that the Rust solver takes, and its answer in the user's units."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -58,7 +59,9 @@ class Solutions:
         shape = (len(fields["alphas"]), len(fields["features"]))
         fields["coefficients"] = fields["coefficients"].reshape(shape)
         if scaling is not None:
-            fields["coefficients"] *= scaling.scale
+            # `report_failures` refuses what overflows.
+            with np.errstate(over="ignore"):
+                fields["coefficients"] *= scaling.scale
             fields["intercepts"] = scaling.undo(fields["intercepts"])
             fields["held_out_losses"] *= 2
         return cls(**fields)
@@ -73,7 +76,15 @@ class Solutions:
         """A row for each of `rows` and a column per α."""
         is_dense = isinstance(matrix, np.ndarray)
         part = matrix[np.ix_(rows, self.features)] if is_dense else matrix[:, self.features][rows]
-        return np.asarray(part @ self.coefficients.T + self.intercepts)
+        return finite_scores(lambda: part @ self.coefficients.T + self.intercepts)
+
+
+def finite_scores(compute: Callable[[], Any]) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = np.asarray(compute())
+    if not np.isfinite(scores).all():
+        raise ValueError("X is so large in some rows that their scores overflow.")
+    return scores
 
 
 def report_failures(paths: list[Solutions]) -> None:

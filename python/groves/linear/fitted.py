@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from groves import model_file
 from groves._core import predict_linear
+from groves.conformance import require
+from groves.data.classes import classes_from_json, classes_to_json
 from groves.data.design import Encoding, require_finite
 from groves.data.schema import Schema
 from groves.data.vectors import Floats
-from groves.linear.engine import Solutions
+from groves.linear.engine import Solutions, finite_scores
 from groves.linear.problem import read_offset
 
 
@@ -42,7 +44,8 @@ class FittedLinear:
     def scores(self, data: Any, offset: Any, model_name: str) -> Floats:
         if self.has_offset and offset is None:
             raise ValueError("The model was fitted with an offset, so pass one; 0 leaves it out.")
-        scores = self._products(data, model_name) + self.path.intercepts[self.chosen]
+        intercept = self.path.intercepts[self.chosen]
+        scores = finite_scores(lambda: self._products(data, model_name) + intercept)
         if np.isscalar(offset):
             offset = np.full(len(scores), offset)
         offsets = read_offset(offset, len(scores))
@@ -66,9 +69,7 @@ class FittedLinear:
         layout, payload = model_file.pack_arrays(arrays | self.validation)
         state = {
             "encoding": self.encoding.to_json(),
-            "classes": None
-            if self.classes is None
-            else [self.classes.dtype.str, self.classes.tolist()],
+            "classes": None if self.classes is None else [*classes_to_json(self.classes).values()],
             "has_offset": self.has_offset,
             "l1_ratio": self.l1_ratio,
             "chosen": self.chosen,
@@ -81,7 +82,8 @@ class FittedLinear:
         arrays = model_file.unpack_arrays(state["arrays"], payload)
         means = arrays.pop("means")
         path = Solutions(**{field.name: arrays.pop(field.name) for field in fields(Solutions)})
-        classes = state["classes"] and np.array(state["classes"][1], state["classes"][0])
+        stored = state["classes"]
+        classes = stored and classes_from_json({"dtype": stored[0], "values": stored[1]})
         encoding = Encoding.from_json(state["encoding"])
         return cls(
             encoding,
@@ -93,3 +95,24 @@ class FittedLinear:
             state["chosen"],
             arrays,
         )
+
+    def validate(self) -> None:
+        """Of a fit that was read from a file."""
+        path, found, (n_terms,), (n_alphas,) = (
+            self.path,
+            self.validation,
+            self.means.shape,
+            self.path.alphas.shape,
+        )
+        self.encoding.validate(n_terms)
+        require(self.classes is None or len(self.classes) == 2, "classes")
+        require(path.features.dtype == np.uint32 and (path.features < n_terms).all(), "terms")
+        require(path.coefficients.shape == (n_alphas, *path.features.shape), "coefficients")
+        require(path.intercepts.shape == path.kkt_residuals.shape == (n_alphas,), "intercepts")
+        require(0 <= self.chosen < n_alphas, "choice of alpha")
+        if found:
+            grid = (*found["l1_ratios"].shape, n_alphas)
+            shapes = {found[name].shape for name in ("grids", "losses", "std_errors")}
+            require(shapes == {grid}, "cross-validation")
+            # This fails for a position outside the grid.
+            np.ravel_multi_index(tuple(found["choice"]), (*grid, n_alphas))

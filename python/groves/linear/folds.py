@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from groves import arguments
 from groves.data.classes import read_groups
@@ -21,14 +22,13 @@ def make_folds(
     if cv is None and groups is None:
         folds = _shuffled(problem, arguments.seed(random_state))
     else:
-        from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+        from sklearn.model_selection import check_cv
 
         codes = None if groups is None else read_groups(groups, n_rows)
         if isinstance(cv, Integral):
             arguments.whole_number("cv", cv, 2, max(2, n_rows))
-        if codes is not None and (cv is None or isinstance(cv, Integral)):
-            n_folds = min(_DEFAULT_FOLDS, max(2, codes.max() + 1)) if cv is None else cv
-            cv = (StratifiedGroupKFold if is_logistic else GroupKFold)(n_folds)
+        if cv is None or isinstance(cv, Integral):
+            cv = _counted(problem, cv, codes)
         splits = cv
         if not arguments.is_list(cv):
             splitter = check_cv(cv, problem.target, classifier=is_logistic)
@@ -45,6 +45,23 @@ def _shuffled(problem: Problem, seed: int) -> list[Fold]:
     rows = np.flatnonzero(problem.weights).astype(np.uint32)
     strata = None if problem.classes is None else problem.target[rows]
     return [(None, rows[fold]) for fold in deal_folds(len(rows), _DEFAULT_FOLDS, seed, strata)]
+
+
+def _counted(problem: Problem, cv: Any, codes: NDArray[np.intp] | None) -> Any:
+    """scikit-learn's folds, where it can make that many."""
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+
+    n_rows, is_logistic = len(problem.target), problem.classes is not None
+    n_units = n_rows if codes is None else int(codes.max()) + 1
+    n_folds = min(_DEFAULT_FOLDS, max(2, n_units)) if cv is None else int(cv)
+    if n_units < n_folds:
+        raise ValueError(f"{n_folds} folds of cv need as many groups, but groups has {n_units}.")
+    if is_logistic and np.bincount(problem.target.astype(np.intp)).min() < n_folds:
+        folds = deal_folds(n_rows, n_folds, 0, problem.target, codes)
+        return [(np.delete(np.arange(n_rows), fold), fold) for fold in folds]
+    if codes is None:
+        return n_folds
+    return (StratifiedGroupKFold if is_logistic else GroupKFold)(n_folds)
 
 
 def read_fold(split: Any, n_rows: int, argument: str = "cv") -> Fold:

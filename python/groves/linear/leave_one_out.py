@@ -3,6 +3,8 @@
 Ridge with squared loss is solved exactly, given the standardisation of all rows.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit
@@ -10,6 +12,7 @@ from scipy.special import expit
 from groves.data.vectors import Floats
 from groves.linear.engine import Options, Solutions
 from groves.linear.problem import Problem
+from groves.resources import interruptible
 
 _MAX_CELLS = 2**28
 # Keeps the score of a row that alone determines a coefficient finite, and very wrong.
@@ -51,9 +54,9 @@ def left_out_scores(
         fitted = scores[:, index] if problem.classes is None else expit(scores[:, index])
         variances = 1.0 if problem.classes is None else np.maximum(fitted * (1 - fitted), 1e-14)
         active = path.coefficients[index] != 0
-        leverages = _leverages(
-            columns[:, active], weights * variances, alpha * ridge[active], options
-        )
+        own = columns[:, active]
+        work = partial(_leverages, own, weights * variances, alpha * ridge[active], options)
+        leverages = interruptible(work, own.size * own.shape[1])
         odds = leverages / np.maximum(1 - leverages, _MIN_FREEDOM)
         scores[:, index] -= (problem.target - fitted) / variances * odds
     return scores
@@ -91,7 +94,10 @@ def _ridge_errors(
     free = linalg.orth(unpenalised * roots[:, None])
     penalised = columns[:, ~is_free] / np.sqrt(ridge[~is_free]) * roots[:, None]
     penalised -= free @ (free.T @ penalised)
-    vectors, values, _ = np.linalg.svd(penalised, full_matrices=False)
+    vectors, values, _ = interruptible(
+        lambda: np.linalg.svd(penalised, full_matrices=False),
+        10 * penalised.size * min(penalised.shape),
+    )
     is_kept = values > values.max(initial=0) * max(penalised.shape) * np.finfo(float).eps
     vectors, squares = vectors[:, is_kept], values[is_kept] ** 2
 

@@ -13,14 +13,14 @@ from groves._core import NotFiniteError, fit_linear
 from groves.data.classes import read_classes
 from groves.data.columns import Columns, read_columns, require_columns
 from groves.data.design import Encoding, Matrix, read_design, require_finite
+from groves.data.examples import read_offsets
 from groves.data.series import is_pandas
 from groves.data.vectors import (
     Floats,
     Scaling,
-    finite_numbers,
     read_target,
-    read_vector,
     read_weights,
+    require_headroom,
 )
 from groves.linear.engine import Fold, Options, Solutions, Task, report_failures
 
@@ -60,9 +60,7 @@ def read_options(parameters: Mapping[str, Any], has_ratios: bool = False) -> Opt
 
 
 def read_offset(offset: Any, n_rows: int) -> Floats | None:
-    return (
-        None if offset is None else finite_numbers(read_vector(offset, "offset"), "offset", n_rows)
-    )
+    return None if offset is None else read_offsets(offset, n_rows)
 
 
 @dataclass
@@ -85,6 +83,7 @@ class Problem:
         weights = np.ones(n_rows) if weights is None else weights / weights.max()
         weights /= weights.sum()
         classes, target = read_classes(y, weights) if logistic else (None, read_target(y, n_rows))
+        require_headroom(target, "y")
         if isinstance(design, Columns):
             encoding = Encoding.fit(design, weights)
             design = encoding.encode(design)
@@ -139,6 +138,11 @@ class Problem:
             self._encode_missing_values()
             return self.solve(options, penalty_factor, folds, n_threads)
         paths = [[Solutions.from_core(path, scaling) for path in paths] for paths in fields]
+        if not all(np.isfinite(group[0].alphas).all() for group in paths):
+            raise ValueError(
+                f"The penalties are too large for a double. Rescale y or {self._largest_term()!r}, "
+                "the largest column."
+            )
         report_failures([path for group in paths for path in group])
         return means, paths
 
@@ -160,9 +164,11 @@ class Problem:
             self.encoding = Encoding.fit(columns, self.weights)
             self.matrix = self.encoding.encode(columns)
             return
-        largest = int(abs(self.matrix).argmax()) % self.matrix.shape[1]
-        name = self.encoding.terms[largest][1]
+        name = self._largest_term()
         raise ValueError(f"Column {name!r} spans too many orders of magnitude to square.")
+
+    def _largest_term(self) -> str:
+        return self.encoding.terms[int(abs(self.matrix).argmax()) % self.matrix.shape[1]][1]
 
     def factors(self, penalty_factor: Any) -> Floats:
         """One per term. A feature's factor applies to all its indicator columns."""

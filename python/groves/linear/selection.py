@@ -24,7 +24,8 @@ class Curves:
         shares = weights / weights.sum()
         means = losses @ shares
         freedom = max(np.count_nonzero(shares) - 1, 1)
-        return cls(means, np.sqrt((losses - means[..., None]) ** 2 @ shares / freedom))
+        deviations = (losses - means[..., None]) * np.sqrt(shares / freedom)
+        return cls(means, np.hypot.reduce(deviations, axis=-1, initial=0))
 
     def choose(self) -> tuple[int, dict[str, int]]:
         """The best l1 ratio's position, and that of its α by each rule."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from groves import arguments
 from groves._core import Ensemble, Grove
 from groves.data.examples import Examples
 from groves.data.schema import Schema
 from groves.data.vectors import Floats
+from groves.estimator import Regressor
 from groves.progress import Progress
 from groves.trees.base import Classes, TreeClassifier, TreeEstimator, bin_examples
 from groves.trees.calibration import Calibration
@@ -102,7 +102,7 @@ class _BaggedTrees(TreeEstimator):
         return self._trees.out_of_bag
 
 
-class BaggedTreesRegressor(RegressorMixin, _BaggedTrees):
+class BaggedTreesRegressor(Regressor, _BaggedTrees):
     """The mean of regression trees, each grown on a bootstrap sample.
 
     Parameters

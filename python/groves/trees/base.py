@@ -23,6 +23,7 @@ from groves.data.examples import Examples, make_examples, take_groups
 from groves.data.schema import Schema, require_trainable
 from groves.data.vectors import Floats, read_target, read_weights
 from groves.estimator import Estimator
+from groves.resources import require_memory
 from groves.trees import shap_export
 from groves.trees.engine import Rows
 from groves.trees.fitted import FittedTrees
@@ -195,6 +196,13 @@ def bin_examples(
     n_threads: int,
     like: Table | None = None,
 ) -> Rows:
+    n_rows, n_outputs = examples.columns.n_rows, objective.n_outputs
+    # The least that a fit holds: a byte for each bin, and a few doubles for each score.
+    require_memory(
+        n_rows * (len(schema.features) + 24 * n_outputs),
+        f"Fitting {n_rows:,} rows of X" + f" to {n_outputs} classes" * (n_outputs > 1),
+        "Fit on a sample.",
+    )
     target, offsets = objective.encode(examples)
     table = schema.bin(examples.columns, n_threads, like)
     return Rows(table, target, examples.weights, offsets, examples.groups, objective)

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from groves import model_file
 from groves._core import Ensemble
+from groves.conformance import require
 from groves.data.classes import classes_from_json, classes_to_json
 from groves.data.schema import Schema
 from groves.data.vectors import Floats
 from groves.trees.calibration import Calibration
 from groves.trees.engine import Recipe
 from groves.trees.objective import Objective
-from groves.trees.surface import Surface, surface_from_format_1
+from groves.trees.surface import Surface, surface_from_format_1, surface_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +110,26 @@ class FittedTrees:
             out_of_bag=arrays.get("out_of_bag"),
             out_of_bag_score=state["out_of_bag_score"],
         )
+
+    def validate(self) -> None:
+        """Of a fit that was read from a file. The core has checked the trees against their bins."""
+        schema, recipe, n_outputs = self.schema, self.recipe, self.objective.n_outputs
+        schema.validate()
+        # The core refuses a row whose columns do not match its bins.
+        self.ensemble.predict([one.encode(np.full(1, np.nan)) for one in schema.features], 1)
+        n_classes = 2 if self.classes is None else len(self.classes)
+        require(n_classes >= 2 and n_outputs == (1 if n_classes == 2 else n_classes), "classes")
+        require(self.classes is not None or self.objective.loss != "logistic", "loss")
+        require(len(self.calibration.shifts) in (1, n_outputs), "calibration")
+        require(self.objective.scaling.scale > 0, "scale")
+        require(
+            recipe.leaf_fractions and recipe.tree_counts and recipe.tree_counts[-1] > 0, "recipe"
+        )
+        require(
+            self.out_of_bag is None or self.out_of_bag.shape[:-1] == (n_outputs,), "predictions"
+        )
+        # Building the table is what checks its cells.
+        surface_table(self.surface, self.objective)
 
 
 def _from_format_1(state: dict[str, Any], payload_bytes: int) -> dict[str, Any]:

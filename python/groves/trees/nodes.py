@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, require_headroom
 from groves.trees.fitted import FittedTrees
 
 
@@ -39,4 +39,7 @@ def score_line(fit: FittedTrees) -> tuple[Floats, float]:
     """Raw scores are these intercepts plus this slope times the mean of the bags' sums."""
     objective = fit.objective
     slope = objective.scaling.scale if objective.loss == "squared" else fit.calibration.slope
-    return fit.raw_scores(np.zeros((objective.n_outputs, 1)))[:, 0], slope
+    intercepts = fit.raw_scores(np.zeros((objective.n_outputs, 1)))[:, 0]
+    # Predictions are clipped to the range of doubles, which their parts cannot be.
+    require_headroom(np.append(intercepts, slope), "The model's target")
+    return intercepts, slope

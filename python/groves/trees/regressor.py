@@ -2,12 +2,12 @@ from collections.abc import Collection, Sequence
 from typing import Any, Literal, Self, overload
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from groves import arguments
 from groves.data.examples import Examples, read_offsets
 from groves.data.vectors import Floats
+from groves.estimator import Regressor
 from groves.progress import Progress
 from groves.trees.base import Classes
 from groves.trees.fitting import GrovesEstimator
@@ -15,7 +15,7 @@ from groves.trees.objective import Objective
 from groves.trees.settings import Settings
 
 
-class AdditiveGrovesRegressor(RegressorMixin, GrovesEstimator):
+class AdditiveGrovesRegressor(Regressor, GrovesEstimator):
     """Bagged groves: each a sum of regression trees, fitted by backfitting.
 
     Takes polars or pandas frames and NumPy arrays. Text, dates and missing values need no
@@ -149,12 +149,6 @@ class AdditiveGrovesRegressor(RegressorMixin, GrovesEstimator):
         if fit.objective.loss == "poisson":
             return predictions, predictions * fit.calibration.slope * spread
         return predictions, fit.objective.scaling.undo_spread(spread)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """R² of the predictions."""
-        from sklearn.metrics import r2_score
-
-        return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,6 +7,7 @@ import numpy as np
 from groves._core import Table
 from groves.data.columns import Columns
 from groves.data.vectors import Floats
+from groves.resources import require_memory
 from groves.trees.fitted import FittedTrees
 from groves.trees.nodes import Nodes, score_line
 
@@ -46,6 +47,11 @@ def explanation(fit: FittedTrees, columns: Columns, background: Columns, n_threa
     except ImportError as error:
         raise ImportError('Explanations need shap: pip install "groves[shap]".') from error
 
+    require_memory(
+        16 * columns.n_rows * len(fit.schema.names) * fit.objective.n_outputs,
+        f"The SHAP values of {columns.n_rows:,} rows of X",
+        "Explain fewer rows at a time.",
+    )
     table = _bin(fit, columns, "X", n_threads)
     rows = table if background is columns else _bin(fit, background, "background", n_threads)
     values, expected = fit.ensemble.shapley(table, rows, n_threads)

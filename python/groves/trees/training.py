@@ -8,12 +8,18 @@ from numpy.typing import NDArray
 
 from groves._core import Grove
 from groves.progress import Progress, progress_bar
+from groves.resources import memory_bytes, require_memory
 from groves.trees.calibration import Calibration
 from groves.trees.engine import NO_ROWS, Bag, Problem, Recipe, Rows
 from groves.trees.pilots import Examiner, make_folds
 from groves.trees.search import Cell, Search
 from groves.trees.settings import Settings
 from groves.trees.space import Space
+
+# A split and its leaf's value, as the core holds them.
+_LEAF_BYTES = 36
+# Uneven splits give a tree several times 1/α leaves.
+_LEAVES_PER_FRACTION = 10
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,23 @@ def grow_bags(
     held_out: NDArray[np.uint32] = NO_ROWS,
 ) -> list[Grove]:
     bags = [Bag(**vars(recipe), seed=run.seed, index=index, held_out=held_out) for index in indices]
+    _require_room(problem, bags, run.n_threads)
     n_layers = len(bags) * len(recipe.leaf_fractions)
     with progress_bar(run.progress, "Growing groves", n_layers, "layers") as report:
         return [groves[-1] for groves in problem.train(bags, run.n_threads, report)]
+
+
+def _require_room(problem: Problem, bags: Sequence[Bag], n_threads: int) -> None:
+    """Trees are often far smaller than they could be, so one bag is grown to see."""
+    if not bags:
+        return
+    n_rows, first = problem.rows.table.n_rows, bags[0]
+    n_trees = first.tree_counts[-1] * problem.rows.objective.n_outputs
+    n_leaves = min(n_rows, _LEAVES_PER_FRACTION / max(first.leaf_fractions[-1], 1 / n_rows))
+    if len(bags) * n_trees * n_leaves * _LEAF_BYTES > memory_bytes():
+        ((*_, grove),) = problem.train([first], n_threads)
+        require_memory(
+            len(bags) * sum(grove.leaf_counts()) * _LEAF_BYTES,
+            f"The trees of {len(bags):,} bags",
+            "Raise leaf_fraction, or lower n_bags.",
+        )

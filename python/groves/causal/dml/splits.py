@@ -18,6 +18,10 @@ from groves.linear.engine import Rows
 from groves.linear.folds import read_fold
 
 MAX_FOLDS = 100
+# Five random folds keep a level of two rows whole once in 5 times, and one of five once in 625.
+_SMALL_LEVEL, _FINE_SHARE = 4, 0.02
+# Fewer rows than this must be dealt evenly, or some fold might train on none.
+_RARE = 30
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ def make_split(cohort: Cohort, given: Any, n_folds: int, seed: int) -> list[Fold
             raise ValueError(f"All rows are in one cluster of {name!r}; at least two are needed.")
     nested = _nested_category(cohort)
     if study.folds is None and given is None:
-        folds = _deal(study, n_folds, seed, None if nested is None else cohort.categories[nested])
+        spread = _fine_category(cohort) if nested is None else nested
+        folds = _deal(study, n_folds, seed, None if spread is None else cohort.categories[spread])
     else:
         folds = _labelled(study.folds) if study.folds is not None else _read(given, cohort)
         _require_independence(study, folds, keeps_clusters=nested is None)
@@ -71,6 +76,22 @@ def _nested_category(cohort: Cohort) -> int | None:
         if 2 * np.sum(is_lone[codes] & (codes > 0)) > max(np.sum(codes > 0), len(codes) / 2):
             return position
     return None
+
+
+def _fine_category(cohort: Cohort) -> int | None:
+    """The categorical covariate with most rows in levels so small that a fold could hold one whole,
+    which would leave it unadjusted for. Clusters, and a rare arm or event, come first."""
+    study = cohort.study
+    columns = (study.treatment.values, study.outcome, *(one.values for one in study.instruments))
+    flags = filter(is_zero_or_one, columns)
+    if study.ways or any(min(one.sum(), len(one) - one.sum()) < _RARE for one in flags):
+        return None
+    counts = {}
+    for position, codes in cohort.categories.items():
+        sizes = np.bincount(codes)[1:]
+        counts[position] = sizes[(sizes > 1) & (sizes <= _SMALL_LEVEL)].sum()
+    finest = max(counts, key=counts.__getitem__, default=None)
+    return None if finest is None or counts[finest] < _FINE_SHARE * len(study.outcome) else finest
 
 
 def _deal(study: Study, n_folds: int, seed: int, levels: Codes | None) -> list[Fold]:
