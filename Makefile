@@ -1,4 +1,4 @@
-# Needs Python 3.11+, Rust and make. Every target sets up what it uses.
+# Needs Python 3.14+, Rust and make. Every target sets up what it uses.
 PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --locked --python $(PYTHON)

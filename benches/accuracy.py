@@ -22,7 +22,7 @@ PUBLISHED = {
 }
 
 # Training features and target, test features and target, and the target's SD.
-Split = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]
+type Split = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]
 
 
 def _designs() -> Iterator[tuple[str, list[Split]]]:

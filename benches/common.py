@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,6 @@ TARGETS = {
 }
 
 PEAK_RESET = Path("/proc/self/clear_refs")
-
-_Result = TypeVar("_Result")
 
 
 def data_file(name: str) -> Path | None:
@@ -48,7 +46,9 @@ def simulate(n_rows: int, n_features: int, seed: int = 0) -> tuple[np.ndarray, n
     return x, signal + 0.2 * generator.normal(size=n_rows)
 
 
-def timed(work: Callable[..., _Result], *arguments: Any, repeats: int = 1) -> tuple[float, _Result]:
+def timed[Result](
+    work: Callable[..., Result], *arguments: Any, repeats: int = 1
+) -> tuple[float, Result]:
     """The least wall-clock seconds of `repeats` calls, and the last result."""
     seconds = []
     for _ in range(repeats):

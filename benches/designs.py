@@ -8,7 +8,7 @@ import polars as pl
 from benches.common import data_file
 from groves import datasets
 
-Design = Callable[..., datasets.Simulation]
+type Design = Callable[..., datasets.Simulation]
 
 ROLES = {"outcome": "outcome", "treatment": "treatment"}
 _SHAPES = ("dense", "harmonic", "moderately_sparse", "sparse")

@@ -25,7 +25,7 @@ _FIXED = {
 }
 _SEEDS = range(3)
 
-Pair = tuple[np.ndarray, np.ndarray]
+type Pair = tuple[np.ndarray, np.ndarray]
 
 
 def run(options: Namespace) -> None:

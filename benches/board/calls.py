@@ -13,7 +13,7 @@ import groves
 from benches.board import peers
 from benches.board.tables import Table
 
-Job = Callable[[Table, int], Callable[[], Any]]
+type Job = Callable[[Table, int], Callable[[], Any]]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from benches.board.tables import Table
 
-Work = Callable[[], Any]
+type Work = Callable[[], Any]
 
 # The models that predict and explain are fitted to this many rows, and explain as many.
 MODEL_ROWS = 5000
@@ -73,7 +73,7 @@ def logistic_cv(table: Table, n_threads: int) -> Work:
     from sklearn.linear_model import LogisticRegressionCV
 
     model = LogisticRegressionCV(
-        Cs=_N_ALPHAS, cv=_N_FOLDS, l1_ratios=[1], solver="liblinear", n_jobs=n_threads
+        alphas=_N_ALPHAS, cv=_N_FOLDS, l1_ratios=[1], scoring="neg_log_loss", n_jobs=n_threads
     )
     return partial(model.fit, table.design, table.label)
 

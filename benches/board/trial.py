@@ -64,7 +64,7 @@ def _serve(sender: Connection, folder: str, call: str, side: str, shape: str, n:
         outcome = _observe(work)
         if outcome.seconds < _QUICK:
             outcome = Outcome(_observe(work).seconds, outcome.megabytes)
-    except (ValueError, MemoryError):
+    except ValueError, MemoryError:
         outcome = Outcome(0.0, status="refused")
     sender.send(outcome)
 

@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
-from typing import TypeAlias
 
 import joblib
 import numpy as np
 from numpy.typing import NDArray
 
-RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+type RandomState = int | np.random.RandomState | np.random.Generator | None
 
 _MAX_SEED = 2**64 - 1
 _core_limit: ContextVar[int | None] = ContextVar("core_limit", default=None)

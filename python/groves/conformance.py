@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import types
 import typing
 from typing import Any
 
@@ -15,7 +14,8 @@ def require(condition: object, part: str) -> None:
 
 def require_declared_types(instance: Any) -> None:
     """Also of the dataclasses within it."""
-    for name, hint in _hints(type(instance)).items():
+    kind: type = type(instance)
+    for name, hint in _hints(kind).items():
         require(_conforms(getattr(instance, name), hint), name)
 
 
@@ -23,12 +23,14 @@ _hints = functools.cache(typing.get_type_hints)
 
 
 def _conforms(value: Any, hint: Any) -> bool:
+    if isinstance(hint, typing.TypeAliasType):
+        return _conforms(value, hint.__value__)
     if hint is float:
         return type(value) in (int, float) and math.isfinite(value)
     if hint in (str, int, bool):
         return type(value) is hint
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (types.UnionType, typing.Union):
+    if origin is typing.Union:
         return any(_conforms(value, part) for part in parts)
     if origin is typing.Literal:
         return value in parts

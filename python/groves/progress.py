@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from groves import arguments
 
-Progress: TypeAlias = bool | Literal["auto"]
-Report: TypeAlias = Callable[[int], None]
+type Progress = bool | Literal["auto"]
+type Report = Callable[[int], None]
 
 # Calls quicker than this show no bar unless one was asked for.
 _DELAY_SECONDS = 0.5

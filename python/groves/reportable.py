@@ -3,15 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from groves import arguments
 from groves.atomic import FilePath
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R", bound="Reportable")
 
 # They do not change a result.
 _UNRECORDED = ("data", "n_jobs", "progress")
@@ -37,12 +34,12 @@ class Reportable:
         page_of(self).write(path, call=self.call, command=command, notes=notes)
 
 
-def recorded(analysis: Callable[_P, _R]) -> Callable[_P, _R]:
+def recorded[**P, R: Reportable](analysis: Callable[P, R]) -> Callable[P, R]:
     """Gives the analysis's result its `call`."""
     signature = inspect.signature(analysis)
 
     @functools.wraps(analysis)
-    def run(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
         if "random_state" in signature.parameters:
             given: Any = kwargs.get("random_state")
             kwargs["random_state"] = arguments.seed(given)

@@ -8,9 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
-
-_T = TypeVar("_T")
 
 # A container's limit, in each version of Linux's control groups.
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -40,7 +37,7 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
         )
 
 
-def interruptible(work: Callable[[], _T], n_products: float) -> _T:
+def interruptible[T](work: Callable[[], T], n_products: float) -> T:
     """BLAS and LAPACK cannot be stopped, so Ctrl-C leaves a long step to end on its own thread.
 
     `work` must change nothing but its result. `n_products` counts its multiplications, roughly.

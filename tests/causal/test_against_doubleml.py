@@ -148,7 +148,7 @@ def test_two_way_folds_give_the_same_estimate(data):
 
 @pytest.mark.parametrize("estimand", ["partially_linear", "ate", "att"])
 def test_bounds_for_an_omitted_confounder(data, estimand):
-    pair = Lasso(0.05), LogisticRegression(C=0.01)
+    pair = Lasso(0.05), LogisticRegression(alpha=100)
     learner = dict(zip(("outcome", "treatment"), pair, strict=True))
     if estimand == "partially_linear":
         fit, options = theirs(doubleml.DoubleMLPLR, data, "arm", *pair), {"model": estimand}

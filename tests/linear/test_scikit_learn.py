@@ -66,7 +66,7 @@ def test_logistic_ridge_agrees(simulate, shape):
     X, y = simulate(*shape, logistic=True)
     ours = LogisticNet(0.05, l1_ratio=0, standardize=False, tol=1e-12).fit(X, y)
     theirs = linear_model.LogisticRegression(
-        C=1 / (0.05 * len(y)), solver="newton-cholesky", **TIGHT
+        alpha=0.05 * len(y), solver="newton-cholesky", **TIGHT
     ).fit(X, y)
     assert_same_model(ours, theirs)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), **CLOSE)

@@ -48,7 +48,7 @@ class Arm:
 @dataclass(frozen=True, eq=False)
 class Arms(Cohort):
     @classmethod
-    def of(cls, cohort: Cohort) -> "Arms":
+    def of(cls, cohort: Cohort) -> Arms:
         if isinstance(cohort, Arms):
             return cohort
         arms = cls(**vars(cohort))

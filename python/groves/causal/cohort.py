@@ -32,7 +32,7 @@ class Cohort:
     weights: Floats
 
     @staticmethod
-    def prepare(study: Study, expands: bool = False, taming: str | None = None) -> "Cohort":
+    def prepare(study: Study, expands: bool = False, taming: str | None = None) -> Cohort:
         """`taming` is "levels", or "all" to make infinite numbers finite too."""
         given = study.sample_weights
         weights = np.ones(len(study.outcome)) if given is None else given / given.max()

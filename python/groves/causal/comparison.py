@@ -78,7 +78,7 @@ class Comparison(Reportable):
             for effect in self.effects.values()
         ]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        texts = ["  ".join(map(str.rjust, row, widths)).rstrip() for row in cells]
+        texts = ["  ".join(map(str.rjust, row, widths, strict=True)).rstrip() for row in cells]
         skipped = {name: f"skipped: {reason}" for name, reason in self.skipped.items()}
         return dict(zip(self.effects, texts, strict=True)) | skipped
 

@@ -51,7 +51,7 @@ class Findings:
     columns: dict[str, Any] = field(default_factory=dict)
     balance: pl.DataFrame | None = None
 
-    def __or__(self, other: "Findings") -> "Findings":
+    def __or__(self, other: Findings) -> Findings:
         balance = self.balance if other.balance is None else other.balance
         return Findings(self.figures | other.figures, self.columns | other.columns, balance)
 

@@ -22,7 +22,7 @@ class Moments:
     variances: Floats
 
     @classmethod
-    def of(cls, arms: Sequence[tuple[Floats, Floats]]) -> "Moments":
+    def of(cls, arms: Sequence[tuple[Floats, Floats]]) -> Moments:
         """From each arm's matrix, and its weights that sum to 1."""
         means = np.array([weights @ matrix for matrix, weights in arms])
         squares = np.array([mean_squares(matrix, weights) for matrix, weights in arms])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
@@ -12,9 +12,9 @@ from groves.data.study import Codes
 from groves.data.vectors import Floats, effective_size
 
 # A code from 0 for each row, or None for independent rows.
-Clusters: TypeAlias = Codes | None
+type Clusters = Codes | None
 # No way of clustering, one, or two that cross.
-Ways: TypeAlias = tuple[Codes, ...]
+type Ways = tuple[Codes, ...]
 
 
 @dataclass(frozen=True)

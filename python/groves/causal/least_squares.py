@@ -25,11 +25,11 @@ class Basis:
     rotation: Floats
 
     @classmethod
-    def fit(cls, columns: Floats, weights: Floats) -> "Basis":
+    def fit(cls, columns: Floats, weights: Floats) -> Basis:
         return interruptible(lambda: cls._fit(columns, weights), columns.size * columns.shape[1])
 
     @classmethod
-    def _fit(cls, columns: Floats, weights: Floats) -> "Basis":
+    def _fit(cls, columns: Floats, weights: Floats) -> Basis:
         weights = weights / weights.sum()
         means = weights @ columns
         centred = columns - means
@@ -43,7 +43,7 @@ class Basis:
         return cls(_with_constant(centred @ rotation), weights, means, rotation)
 
     @classmethod
-    def constant(cls, weights: Floats) -> "Basis":
+    def constant(cls, weights: Floats) -> Basis:
         return cls(np.ones((len(weights), 1)), weights / weights.sum(), np.zeros(0), np.eye(0))
 
     def at(self, columns: Floats) -> Floats:

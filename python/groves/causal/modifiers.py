@@ -156,7 +156,7 @@ def effect_modifiers(
         )
     assert average.evidence is not None
     unit, (scores, weights) = average.evidence.unit, row_scores(average.evidence.splits[0], fit)
-    profiles = list(map(Profile.of, columns.names, columns.values))
+    profiles = list(map(Profile.of, columns.names, columns.values, strict=True))
     positions = {name: position for position, name in enumerate(columns.names)}
     findings = Inquiry(profiles, scores, weights, cohort.study.ways).run(
         [positions[name] for name in names]

@@ -30,7 +30,7 @@ class Propensity:
     figures: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, arms: Arms, held_out_scores: Floats | None = None) -> "Propensity":
+    def fit(cls, arms: Arms, held_out_scores: Floats | None = None) -> Propensity:
         """A lasso's shrinkage would leave the arms unbalanced, so it only chooses the terms."""
         smaller = min(len(arm.rows) for arm in arms.both)
         if held_out_scores is not None:

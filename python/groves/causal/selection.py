@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from groves.data.vectors import Floats, effective_size
 from groves.linear.engine import Fold, Options, Solutions
 from groves.linear.problem import Problem
 
-Positions: TypeAlias = NDArray[np.intp]
+type Positions = NDArray[np.intp]
 
 NO_COLUMNS: Positions = np.zeros(0, np.intp)
 _MAX_COMPONENTS = 32

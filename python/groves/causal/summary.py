@@ -21,22 +21,22 @@ _ESTIMANDS = {
 _SCOPES = {"population": "in the population", "sample": "in this sample"}
 
 
-def title(effect: "CausalEffect") -> str:
+def title(effect: CausalEffect) -> str:
     contrast = (
         "per unit" if effect.treated is None else f"{effect.treated!r} against {effect.control!r}"
     )
     return f"Effect of {effect.treatment!r} ({contrast}) on {effect.outcome!r}"
 
 
-def short_estimand(effect: "CausalEffect") -> str:
+def short_estimand(effect: CausalEffect) -> str:
     return "slope" if effect.estimand == "partially_linear" else effect.estimand.upper()
 
 
-def estimate_text(effect: "CausalEffect") -> str:
+def estimate_text(effect: CausalEffect) -> str:
     return quantity(effect.estimate, effect.diagnostics.get("model_std_error", effect.std_error))
 
 
-def interval_text(effect: "CausalEffect") -> str:
+def interval_text(effect: CausalEffect) -> str:
     if math.isinf(effect.std_error):
         return "none: the arms do not overlap"
     if math.inf in effect.conf_int():
@@ -44,7 +44,7 @@ def interval_text(effect: "CausalEffect") -> str:
     return " to ".join(quantity(end, effect.std_error) for end in effect.conf_int())
 
 
-def lines(effect: "CausalEffect") -> dict[str, str]:
+def lines(effect: CausalEffect) -> dict[str, str]:
     figures = effect.diagnostics
     found = {
         "Estimate": estimate_text(effect),

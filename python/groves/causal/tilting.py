@@ -22,7 +22,7 @@ class Tilt:
     chances: Floats
 
     @classmethod
-    def of(cls, arms: Arms, log_odds: Floats, estimand: str, clip: float) -> "Tilt":
+    def of(cls, arms: Arms, log_odds: Floats, estimand: str, clip: float) -> Tilt:
         """Only a chance that is divided by is clipped: raising the others would add bias."""
         a, b = _POWERS[estimand]
         own, other = a - arms.is_treated, b - ~arms.is_treated

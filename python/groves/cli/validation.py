@@ -15,7 +15,7 @@ from groves.progress import progress_bar
 from groves.trees.classifier import GradientGrovesClassifier
 from groves.trees.regressor import AdditiveGrovesRegressor
 
-Model = AdditiveGrovesRegressor | GradientGrovesClassifier
+type Model = AdditiveGrovesRegressor | GradientGrovesClassifier
 
 
 @dataclass(frozen=True)

@@ -26,12 +26,12 @@ class Columns:
     def __getitem__(self, name: str) -> Values:
         return self.select([name]).values[0]
 
-    def select(self, names: Sequence[str]) -> "Columns":
+    def select(self, names: Sequence[str]) -> Columns:
         require_columns(names, self.names)
         by_name = dict(zip(self.names, self.values, strict=True))
         return Columns(list(names), [by_name[name] for name in names], self.n_rows, self.named)
 
-    def rows(self, rows: slice | NDArray[np.intp]) -> "Columns":
+    def rows(self, rows: slice | NDArray[np.intp]) -> Columns:
         values = [column[rows] for column in self.values]
         return Columns(self.names, values, len(values[0]), self.named)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from groves.data.vectors import Floats
 from groves.resources import require_memory
 
 # A NumPy matrix of floats, or SciPy's compressed columns.
-Matrix: TypeAlias = Any
+type Matrix = Any
 
 _NANOSECONDS_PER_DAY = 86_400e9
 # From this many indicators, and if they outnumber the other columns, the matrix is sparse.
@@ -56,7 +56,7 @@ class Encoding:
     incomplete: tuple[bool, ...] = ()
 
     @classmethod
-    def fit(cls, columns: Columns, weights: Floats) -> "Encoding":
+    def fit(cls, columns: Columns, weights: Floats) -> Encoding:
         require_shape(columns.n_rows, len(columns.names), "X", _MAX_ROWS)
         kept = weights > 0
         schema = Schema.fit(columns if kept.all() else columns.rows(np.flatnonzero(kept)))
@@ -189,7 +189,7 @@ class Encoding:
         }
 
     @classmethod
-    def from_json(cls, state: dict[str, Any]) -> "Encoding":
+    def from_json(cls, state: dict[str, Any]) -> Encoding:
         schema = state["schema"] and Schema.from_json(state["schema"])
         return cls(state["n_features"], schema, tuple(state["fills"]), tuple(state["incomplete"]))
 

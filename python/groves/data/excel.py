@@ -53,8 +53,8 @@ class _Sheet(Cells):
 
 
 def _choose(
-    book: "CalamineWorkbook", path: Path, wanted: str | None, has_merges: bool
-) -> "CalamineSheet":
+    book: CalamineWorkbook, path: Path, wanted: str | None, has_merges: bool
+) -> CalamineSheet:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     if wanted is None:
@@ -76,7 +76,7 @@ def _choose(
     raise ValueError("It is empty." if wanted is None else f"Its sheet {wanted!r} is empty.")
 
 
-def _grid(sheet: "CalamineSheet", has_merges: bool) -> tuple[pl.DataFrame, set[str]]:
+def _grid(sheet: CalamineSheet, has_merges: bool) -> tuple[pl.DataFrame, set[str]]:
     """Every cell as text, and those with a point that were text already."""
     from python_calamine import CellError
 

@@ -6,7 +6,7 @@ hangs in a forked child.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from groves._core import MAX_LEVELS
 from groves.data.series import WIDE_LIMIT, Values
 
-Kind: TypeAlias = Literal[
+type Kind = Literal[
     "numbers", "categories", "dates", "dates with a time zone", "durations", "times", "nothing"
 ]
 
@@ -42,7 +42,7 @@ class Feature:
     origin: int = 0
 
     @classmethod
-    def fit(cls, name: str, values: Values) -> "Feature":
+    def fit(cls, name: str, values: Values) -> Feature:
         if _all_missing(values):
             return cls(name, "nothing")
         kind = kind_of(values, f"Column {name!r}")

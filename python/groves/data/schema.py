@@ -26,8 +26,10 @@ class Schema:
     named: bool
 
     @classmethod
-    def fit(cls, columns: Columns) -> "Schema":
-        return cls(tuple(map(Feature.fit, columns.names, columns.values)), columns.named)
+    def fit(cls, columns: Columns) -> Schema:
+        return cls(
+            tuple(map(Feature.fit, columns.names, columns.values, strict=True)), columns.named
+        )
 
     @cached_property
     def names(self) -> list[str]:
@@ -81,7 +83,7 @@ class Schema:
         return {"named": self.named, "features": [asdict(feature) for feature in self.features]}
 
     @classmethod
-    def from_json(cls, state: dict[str, Any]) -> "Schema":
+    def from_json(cls, state: dict[str, Any]) -> Schema:
         features = (
             Feature(**fields | {"levels": tuple(fields["levels"])}) for fields in state["features"]
         )

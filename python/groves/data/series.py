@@ -4,14 +4,14 @@ import datetime
 import decimal
 import sys
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 # Numeric arrays stay as they are, because polars would copy the columns of a row-major matrix.
-Values: TypeAlias = NDArray[Any] | pl.Series
+type Values = NDArray[Any] | pl.Series
 
 # Integers below this size are kept exact.
 WIDE_LIMIT = 2**126

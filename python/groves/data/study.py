@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from groves.data.series import Values, from_polars
 from groves.data.treatment import Level, Treatment, read_treatment
 from groves.data.vectors import Floats, finite_numbers, read_weights, require_headroom
 
-Codes: TypeAlias = NDArray[np.intp]
+type Codes = NDArray[np.intp]
 
 _MANY_COLUMNS = 32
 _MAX_INSTRUMENTS = 100
@@ -42,7 +42,7 @@ class Roles:
     # The columns of clusters that are covariates too, as labels.
     fixed_effects: Sequence[str] = ()
 
-    def extended(self, clusters: object, instrument: object = None, **others: Any) -> "Roles":
+    def extended(self, clusters: object, instrument: object = None, **others: Any) -> Roles:
         """With the arguments that may name several columns."""
         ways = [] if clusters is None else one_or_more("clusters", clusters, 2)
         named = zip(("clusters", "crossed_clusters"), ways, strict=False)
@@ -91,7 +91,7 @@ class Study:
         """Each way in which rows are clustered."""
         return tuple(way for way in (self.clusters, self.crossed_clusters) if way is not None)
 
-    def rows(self, rows: Codes) -> "Study":
+    def rows(self, rows: Codes) -> Study:
         arrays: dict[str, Any] = {
             name: values[rows]
             for name, values in vars(self).items()

@@ -70,7 +70,7 @@ def tame(columns: Columns, max_levels: int, clips: bool) -> Columns:
         ends = (finite.min(), finite.max()) if len(np.unique(finite)) > 1 else (-1, 1)
         return np.asarray(np.nan_to_num(numbers, nan=np.nan, neginf=ends[0], posinf=ends[1]))
 
-    return replace(columns, values=list(map(tamed, columns.names, columns.values)))
+    return replace(columns, values=list(map(tamed, columns.names, columns.values, strict=True)))
 
 
 def _encode(columns: Columns, weights: Floats) -> tuple[Floats, list[str], NDArray[np.intp]]:

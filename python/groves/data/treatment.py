@@ -1,7 +1,6 @@
 """A treatment column as numbers: a dose as it is, or two arms as 0 and 1."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from groves.data.feature import Feature, kind_of
 from groves.data.series import Values
 from groves.data.vectors import Floats, finite_numbers, require_complete, require_headroom
 
-Level: TypeAlias = bool | int | float | str
+type Level = bool | int | float | str
 
 _TREATED_WORDS = {"1", "true", "t", "yes", "y", "treated", "treatment", "exposed"}
 _CONTROL_WORDS = {"0", "false", "no", "n", "control", "untreated", "unexposed", "placebo"}

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from groves.data.columns import as_array, read_columns
 from groves.data.feature import kind_of
 from groves.data.series import Values, from_numpy, from_pandas, from_polars, is_pandas
 
-Floats: TypeAlias = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _LARGEST = np.finfo(np.float64).max
 _FAR_FROM_OVERFLOW = 1e200
@@ -125,7 +125,7 @@ class Scaling:
     scale: float
 
     @classmethod
-    def fit(cls, values: Floats, weights: Floats | None = None) -> "Scaling":
+    def fit(cls, values: Floats, weights: Floats | None = None) -> Scaling:
         if values.min() == values.max():
             return cls(float(values[0]), 1.0)
         size = float(np.abs(values).max())

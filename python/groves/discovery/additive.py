@@ -47,7 +47,7 @@ class Additive:
     product_names: Sequence[Hashable] = ()
 
     @classmethod
-    def fit(cls, subject: Subject) -> "Additive":
+    def fit(cls, subject: Subject) -> Additive:
         rows, features = subject.rows, range(len(subject.names))
         size = int(np.clip(_TOTAL_SIZE // len(features), *_SIZE_RANGE))
         bases = [
@@ -65,13 +65,13 @@ class Additive:
         return cls._of(rows, [*bases, *steps.values()], [*features, *steps]) if steps else smooth
 
     @classmethod
-    def _of(cls, rows: Rows, bases: Sequence[Basis], owners: Sequence[int]) -> "Additive":
+    def _of(cls, rows: Rows, bases: Sequence[Basis], owners: Sequence[int]) -> Additive:
         system = System(rows, bases)
         guess = (np.ones(len(bases)), np.zeros(system.edges[-1]))
         with one_thread():
             return cls(rows, system, owners, *system.choose_smoothing(*guess, _SMOOTHING_ROUNDS))
 
-    def select(self, features: Sequence[int]) -> "Additive":
+    def select(self, features: Sequence[int]) -> Additive:
         """Its coefficients are only a start for `offsets`."""
         kept = [position for position, owner in enumerate(self.owners) if owner in features]
         system = System(self.rows, [self.system.bases[one] for one in kept])
@@ -81,7 +81,7 @@ class Additive:
         owners, coefficients = [self.owners[one] for one in kept], self.coefficients[columns]
         return Additive(self.rows, system, owners, self.smoothing[kept], coefficients, hessian)
 
-    def with_products(self, names: Sequence[Hashable], columns: Floats) -> "Additive":
+    def with_products(self, names: Sequence[Hashable], columns: Floats) -> Additive:
         """With these columns in place of any earlier ones. They share a ridge penalty."""
         n_own, products = len(self.owners), Basis(columns, sparse.eye_array(len(names)), len(names))
         own, earlier = np.split(self.coefficients, [self.system.edges[n_own]])

@@ -14,7 +14,7 @@ from groves.discovery.subject import RowNumbers
 from groves.trees.engine import Bag, Recipe, Rows, train_groves
 from groves.trees.training import Run
 
-FeatureSet = tuple[int, ...]
+type FeatureSet = tuple[int, ...]
 
 # In standard errors between bags.
 _REACH = 2.0

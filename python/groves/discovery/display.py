@@ -30,7 +30,10 @@ class Summary:
         lines = [self.table.columns, *self._cells()] if self.table.height else []
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         sides = [">" if dtype.is_numeric() else "<" for dtype in self.table.dtypes]
-        rows = ["  ".join(map("{:{}{}}".format, line, sides, widths)).rstrip() for line in lines]
+        rows = [
+            "  ".join(map("{:{}{}}".format, line, sides, widths, strict=True)).rstrip()
+            for line in lines
+        ]
         notes = [fill(note, _LINE_WIDTH) for note in self._all_notes()]
         return "\n".join([self.title, *(f"  {row}" for row in rows), *notes])
 

@@ -38,7 +38,7 @@ class Factors:
     shares: Floats
 
     @classmethod
-    def of(cls, subject: Subject, seed: int) -> "Factors":
+    def of(cls, subject: Subject, seed: int) -> Factors:
         n_features = len(subject.names)
         degree = int(np.clip(_TOTAL_DEGREE // n_features, *_DEGREE_RANGE))
         values, features, shares = [], [], []

@@ -26,7 +26,7 @@ class Formula:
     products: tuple[tuple[int, ...], ...]
 
     @classmethod
-    def fit(cls, columns: Columns, weights: Floats, sets: Sequence[FeatureSet]) -> "Formula":
+    def fit(cls, columns: Columns, weights: Floats, sets: Sequence[FeatureSet]) -> Formula:
         encoding = Encoding.fit(columns, weights)
         require_room(columns.n_rows, len(encoding.terms))
         matrix = _dense(encoding, columns)

@@ -32,7 +32,7 @@ class Levels:
     labels: tuple[str, ...]
 
     @classmethod
-    def of(cls, subject: Subject, position: int) -> "Levels":
+    def of(cls, subject: Subject, position: int) -> Levels:
         feature = subject.schema.features[position]
         axis = make_axis(feature, subject.columns.values[position], subject.weights, MAX_LEVELS)
         texts = ("missing" if one is None else str(one).removesuffix(".0") for one in axis.labels)
@@ -57,7 +57,7 @@ class Glm:
     coefficients: Floats
 
     @classmethod
-    def fit(cls, subject: Subject, sets: Sequence[FeatureSet], by: int | None, run: Run) -> "Glm":
+    def fit(cls, subject: Subject, sets: Sequence[FeatureSet], by: int | None, run: Run) -> Glm:
         """A level's coefficients are common ones plus its own departures, which the lasso keeps
         only where the rows support them."""
         others = [feature for feature in range(len(subject.names)) if feature != by]

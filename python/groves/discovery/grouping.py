@@ -8,7 +8,7 @@ from scipy import sparse
 
 from groves.data.vectors import Floats
 
-Groups = NDArray[np.uint32] | None
+type Groups = NDArray[np.uint32] | None
 
 
 def variances(columns: Any, pulls: Floats, groups: Groups) -> Floats:

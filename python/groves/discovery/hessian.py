@@ -43,7 +43,7 @@ class Hessian:
     diagonal: Floats
 
     @classmethod
-    def of(cls, design: Design, is_dense: NDArray[np.bool_], masses: Floats) -> "Hessian":
+    def of(cls, design: Design, is_dense: NDArray[np.bool_], masses: Floats) -> Hessian:
         splines, used = design.splines, np.flatnonzero(masses)
         gram, diagonal = np.zeros((is_dense.sum(),) * 2), np.zeros(len(is_dense))
         if not is_dense.all():
@@ -61,13 +61,13 @@ class Hessian:
     def dense(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.is_dense)
 
-    def select(self, design: Design, columns: NDArray[np.intp]) -> "Hessian":
+    def select(self, design: Design, columns: NDArray[np.intp]) -> Hessian:
         """For a design that has only these columns."""
         kept = np.isin(self.dense, columns)
         gram = self.gram[np.ix_(kept, kept)]
         return Hessian(design, self.is_dense[columns], self.masses, gram, self.diagonal[columns])
 
-    def without(self, rows: NDArray[np.uint32]) -> "Hessian":
+    def without(self, rows: NDArray[np.uint32]) -> Hessian:
         """Takes time in proportion to the rows that go, not to those that stay."""
         masses = np.zeros(len(self.masses))
         masses[rows] = self.masses[rows]

@@ -11,7 +11,7 @@ from groves.trees.classifier import GradientGrovesClassifier
 from groves.trees.regressor import AdditiveGrovesRegressor
 from groves.trees.training import Run
 
-Groves = AdditiveGrovesRegressor | GradientGrovesClassifier
+type Groves = AdditiveGrovesRegressor | GradientGrovesClassifier
 
 
 def frame_of(subject: Subject) -> pl.DataFrame:

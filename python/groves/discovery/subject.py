@@ -22,7 +22,7 @@ from groves.trees.engine import Rows
 from groves.trees.objective import Objective
 from groves.trees.training import Run
 
-RowNumbers = NDArray[np.uint32]
+type RowNumbers = NDArray[np.uint32]
 
 N_FOLDS = 5
 MIN_ROWS, MIN_GROUPS, MIN_EVENTS = 50, 10, 10
@@ -39,7 +39,7 @@ class Subject:
     rows: Rows
 
     @classmethod
-    def of(cls, task: Task, n_threads: int) -> "Subject":
+    def of(cls, task: Task, n_threads: int) -> Subject:
         columns = task.examples.columns.select(sorted(task.examples.columns.names))
         examples, schema = replace(task.examples, columns=columns), Schema.fit(columns)
         if examples.groups is None:
@@ -88,13 +88,13 @@ class Subject:
         wanted = {self.names[feature] for feature in features}
         return [name for name in self.task.examples.columns.names if name in wanted]
 
-    def select(self, features: Sequence[int]) -> "Subject":
+    def select(self, features: Sequence[int]) -> Subject:
         schema = Schema(tuple(self.schema.features[feature] for feature in features), named=True)
         rows = replace(self.rows, table=self.rows.table.select(features))
         examples = replace(self.examples, columns=self.columns.select(schema.names))
         return Subject(self.task, schema, examples, rows)
 
-    def take(self, kept: RowNumbers) -> "Subject":
+    def take(self, kept: RowNumbers) -> Subject:
         rows = self.rows.take(kept)
         if rows.groups is not None:
             rows = replace(rows, groups=np.unique_inverse(rows.groups)[1].astype(np.uint32))

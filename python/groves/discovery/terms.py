@@ -25,7 +25,7 @@ from groves.discovery.grouping import variances
 from groves.discovery.subject import Subject
 
 # The numbers of its factors, in order. No two have a feature in common.
-Term = tuple[int, ...]
+type Term = tuple[int, ...]
 
 # The chance that noise alone lets any product in.
 _LEVEL, _HELD_LEVEL = 0.1, 0.5
@@ -61,7 +61,7 @@ class Start:
     forbidden: tuple[FeatureSet, ...] = ()
 
     @classmethod
-    def of(cls, additive: Additive, subject: Subject, seed: int) -> "Start":
+    def of(cls, additive: Additive, subject: Subject, seed: int) -> Start:
         """Its products are of the subject's features."""
         n_rows = min(subject.n_rows, _SCREENED_ROWS)
         sample = np.sort(np.random.default_rng(seed).choice(subject.n_rows, n_rows, replace=False))
@@ -76,13 +76,13 @@ class Start:
         used = np.array([self._joins(term, (feature,)) for term in self.terms])
         return float(self.model.product_scores(used).var()) if used.any() else 0.0
 
-    def without(self, members: FeatureSet) -> "Start":
+    def without(self, members: FeatureSet) -> Start:
         """Other products are free to take over from those that join the set."""
         start = replace(self, forbidden=(*self.forbidden, members))
         terms = [term for term in self.terms if not self._joins(term, members)]
         return start._refitted(terms).extended() if len(terms) < len(self.terms) else start
 
-    def extended(self) -> "Start":
+    def extended(self) -> Start:
         n_rows, start = len(self.model.rows.target), self
         most = min(_MAX_TERMS, n_rows // _ROWS_PER_TERM, max(_MAX_CELLS // n_rows, _MIN_TERMS))
         with one_thread():
@@ -98,7 +98,7 @@ class Start:
         touching = sum(any(one in members for one in self.factors.features[at]) for at in term)
         return touching == len(members)
 
-    def _refitted(self, terms: Sequence[Term]) -> "Start":
+    def _refitted(self, terms: Sequence[Term]) -> Start:
         columns = _products(self.factors.values, terms).T.astype(np.float64)
         return replace(self, model=self.model.with_products(terms, columns), terms=terms)
 

@@ -3,16 +3,16 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from groves.data.vectors import Floats, Scaling
 
-Rows: TypeAlias = NDArray[np.uint32]
+type Rows = NDArray[np.uint32]
 # The training rows, or None for all that are not held out; and the held-out rows.
-Fold: TypeAlias = tuple[Rows | None, Rows]
+type Fold = tuple[Rows | None, Rows]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ class Solutions:
     held_out_losses: Floats
 
     @classmethod
-    def from_core(cls, fields: dict[str, Any], scaling: Scaling | None) -> "Solutions":
+    def from_core(cls, fields: dict[str, Any], scaling: Scaling | None) -> Solutions:
         shape = (len(fields["alphas"]), len(fields["features"]))
         fields["coefficients"] = fields["coefficients"].reshape(shape)
         if scaling is not None:

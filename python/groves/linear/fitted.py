@@ -78,7 +78,7 @@ class FittedLinear:
         return state, payload
 
     @classmethod
-    def restore(cls, state: dict[str, Any], payload: bytes) -> "FittedLinear":
+    def restore(cls, state: dict[str, Any], payload: bytes) -> FittedLinear:
         arrays = model_file.unpack_arrays(state["arrays"], payload)
         means = arrays.pop("means")
         path = Solutions(**{field.name: arrays.pop(field.name) for field in fields(Solutions)})

@@ -77,7 +77,7 @@ class Problem:
     classes: NDArray[Any] | None
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any, logistic: bool) -> "Problem":
+    def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any, logistic: bool) -> Problem:
         design, n_rows = read_design(X)
         weights = read_weights(sample_weight, n_rows)
         weights = np.ones(n_rows) if weights is None else weights / weights.max()
@@ -168,7 +168,8 @@ class Problem:
         raise ValueError(f"Column {name!r} spans too many orders of magnitude to square.")
 
     def _largest_term(self) -> str:
-        return self.encoding.terms[int(abs(self.matrix).argmax()) % self.matrix.shape[1]][1]
+        position: int = abs(self.matrix).argmax() % self.matrix.shape[1]
+        return self.encoding.terms[position][1]
 
     def factors(self, penalty_factor: Any) -> Floats:
         """One per term. A feature's factor applies to all its indicator columns."""

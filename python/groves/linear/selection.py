@@ -19,11 +19,11 @@ class Curves:
     std_errors: Floats
 
     @classmethod
-    def from_parts(cls, losses: Floats, weights: Floats) -> "Curves":
+    def from_parts(cls, losses: Floats, weights: Floats) -> Curves:
         """The last axis of `losses` runs over folds or rows."""
         shares = weights / weights.sum()
         means = losses @ shares
-        freedom = max(np.count_nonzero(shares) - 1, 1)
+        freedom = max(int(np.count_nonzero(shares)) - 1, 1)
         deviations = (losses - means[..., None]) * np.sqrt(shares / freedom)
         return cls(means, np.hypot.reduce(deviations, axis=-1, initial=0))
 

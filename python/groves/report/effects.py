@@ -41,14 +41,14 @@ def _score_ticks(loss: str, scores: list[float]) -> dict[str, Any]:
     return (chance_ticks if loss == "logistic" else mean_ticks)(min(scores), max(scores))
 
 
-def _title(effect: "FeatureEffect", loss: str, width: int, subtitle: str) -> Any:
+def _title(effect: FeatureEffect, loss: str, width: int, subtitle: str) -> Any:
     title = replace(effect, scale=_in_units(effect.scale, loss)).title
     return alt.Title(
         wrapped(title, width), subtitle=wrap(drawable(subtitle), width + 14), anchor="middle"
     )
 
 
-def _rows(effect: "FeatureEffect") -> tuple[list[dict[str, Any]], list[Axis]]:
+def _rows(effect: FeatureEffect) -> tuple[list[dict[str, Any]], list[Axis]]:
     columns = ["value", "second_value"][: len(effect.features)]
     axes = [
         Axis(effect.table[one], name) for one, name in zip(columns, effect.features, strict=True)
@@ -79,7 +79,7 @@ def _curves(rows: list[dict[str, Any]], across: Any, scale: str, loss: str, colo
     )
 
 
-def curve_chart(effect: "FeatureEffect", loss: str = "squared") -> Any:
+def curve_chart(effect: FeatureEffect, loss: str = "squared") -> Any:
     rows, (axis,) = _rows(effect)
     width = max(_WIDTH, axis.length)
     for row in rows:
@@ -101,7 +101,7 @@ def curve_chart(effect: "FeatureEffect", loss: str = "squared") -> Any:
     return chart.properties(title=_title(effect, loss, 52, effect.warning or ""))
 
 
-def surface_chart(effect: "FeatureEffect", loss: str = "squared") -> Any:
+def surface_chart(effect: FeatureEffect, loss: str = "squared") -> Any:
     rows, (across, up) = _rows(effect)
     base, width = inline(rows), max(_WIDTH, across.length)
     corners = (across.channel(alt.X, "x_start"), up.channel(alt.Y, "y_start"))
@@ -144,7 +144,7 @@ def _section_labels(rows: list[dict[str, Any]], axis: Axis) -> list[str]:
     return [axis.labels[at] for at in np.unique(chosen)]
 
 
-def overview_chart(found: "Discovery") -> Any:
+def overview_chart(found: Discovery) -> Any:
     tests = [found.interactions.plot(15)] if found.table.height else []
     curves = [one.plot() for one in found.effects.values() if len(one.features) == 1]
     surfaces = [one.plot() for one in found.effects.values() if len(one.features) == 2]

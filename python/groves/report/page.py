@@ -20,7 +20,7 @@ class Table:
     notes: Sequence[str] = ()
 
     @classmethod
-    def of(cls, title: str, lines: Mapping[str, str], notes: Sequence[str] = ()) -> "Table":
+    def of(cls, title: str, lines: Mapping[str, str], notes: Sequence[str] = ()) -> Table:
         return cls(title, (), list(lines.items()), notes)
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _N_CONTOURS, _N_POINTS = 6, 80
 
 
-def _round_shifts(found: "Sensitivity", furthest: float) -> list[float]:
+def _round_shifts(found: Sensitivity, furthest: float) -> list[float]:
     """From the estimate to bounds that lie a round number of steps from the null."""
     if not furthest:
         return []
@@ -23,7 +23,7 @@ def _round_shifts(found: "Sensitivity", furthest: float) -> list[float]:
     return [shift for shift in (to_null + counts * step).tolist() if 0.02 < shift / furthest < 0.98]
 
 
-def contour_chart(found: "Sensitivity", reach: float) -> Any:
+def contour_chart(found: Sensitivity, reach: float) -> Any:
     """`reach` is how far the bound lies from the estimate when C_y·C_d / (1 − C_d) is 1."""
     shares = (found.robustness_value, found.outcome_share, found.treatment_share)
     limit = float(np.clip(min(2 * max(shares), (1 + max(shares)) / 2), 0.05, 0.99))

@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import joblib
 from joblib.parallel import LokyBackend, MultiprocessingBackend
@@ -21,8 +21,8 @@ from groves import arguments
 from groves.scale_out.worker import Fetch, Order, carry_out
 
 # How a worker gets a parcel, and how the client discards it.
-Stored: TypeAlias = tuple[Fetch, Callable[[], None]]
-Finished: TypeAlias = Generator[tuple[int, Any], None, None]
+type Stored = tuple[Fetch, Callable[[], None]]
+type Finished = Generator[tuple[int, Any]]
 
 # Only a cancelled task can ask for a parcel that is gone.
 _MISSING_PARCEL_SECONDS = 5

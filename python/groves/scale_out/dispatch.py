@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import TypeVar
 
 from joblib.parallel import get_active_backend
 
 from groves.scale_out.clusters import Cluster, DaskCluster, JoblibCluster, RayCluster
 from groves.scale_out.parcels import Packer
 from groves.scale_out.worker import Slot
-
-_Task = TypeVar("_Task")
-_Result = TypeVar("_Result")
 
 
 def active_cluster() -> Cluster | None:
@@ -46,17 +42,17 @@ def total_threads(n_threads: int) -> int:
     return n_threads if cluster is None else cluster.n_slots * cluster.n_threads
 
 
-def run_on(
+def run_on[Task, Result](
     cluster: Cluster,
-    work: Callable[[_Task, Slot], _Result],
-    tasks: Sequence[_Task],
-    on_done: Callable[[_Task], None] = lambda task: None,
-) -> list[_Result]:
+    work: Callable[[Task, Slot], Result],
+    tasks: Sequence[Task],
+    on_done: Callable[[Task], None] = lambda task: None,
+) -> list[Result]:
     """Results in the order of `tasks`. A task may run twice, and must not change what it reads.
 
     Tables and long arrays in the tasks go to each worker once, for as long as they exist here.
     """
-    results: dict[int, _Result] = {}
+    results: dict[int, Result] = {}
     with closing(cluster.run(Packer(cluster).orders(work, tasks))) as finished:
         for index, result in finished:
             results[index] = result

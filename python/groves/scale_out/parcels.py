@@ -27,7 +27,7 @@ _TOKEN = uuid.uuid4().hex
 
 
 class _Parcel:
-    def __init__(self, cluster: Cluster, data: bytes, parts: Sequence["_Parcel"]) -> None:
+    def __init__(self, cluster: Cluster, data: bytes, parts: Sequence[_Parcel]) -> None:
         self.key, self.parts = f"groves-{uuid.uuid4().hex}", parts
         self.fetch, discard = cluster.store(self.key, data)
         weakref.finalize(self, _discard_if_own, discard, os.getpid())

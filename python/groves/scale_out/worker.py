@@ -14,7 +14,7 @@ from groves import arguments
 from groves._core import __version__
 
 # Gets a parcel's bytes from where its cluster stores them.
-Fetch = Callable[[], bytes]
+type Fetch = Callable[[], bytes]
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from groves.trees.engine import Rows
 from groves.trees.fitted import FittedTrees
 from groves.trees.objective import Objective
 
-Classes = NDArray[Any] | None
+type Classes = NDArray[Any] | None
 
 
 class TreeEstimator(Estimator):

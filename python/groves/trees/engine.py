@@ -40,7 +40,7 @@ class Recipe:
     newton: bool = False
 
     @classmethod
-    def from_json(cls, state: dict[str, Any]) -> "Recipe":
+    def from_json(cls, state: dict[str, Any]) -> Recipe:
         ladders: dict[str, Any] = {
             key: tuple(state[key]) for key in ("leaf_fractions", "tree_counts")
         }
@@ -78,7 +78,7 @@ class Rows:
     groups: NDArray[np.uint32] | None = None
     objective: Objective = field(default_factory=Objective)
 
-    def take(self, rows: NDArray[np.uint32]) -> "Rows":
+    def take(self, rows: NDArray[np.uint32]) -> Rows:
         optional: dict[str, Any] = {
             name: values[rows]
             for name in ("weights", "offsets", "groups")
@@ -96,7 +96,7 @@ class Rows:
         sums = predict_groves([(grove, self.table) for grove in groves], n_outputs, n_threads)
         return np.reshape(sums, (len(groves), n_outputs, self.table.n_rows))
 
-    def problem(self, forbidden: tuple[tuple[int, ...], ...], n_threads: int) -> "Problem":
+    def problem(self, forbidden: tuple[tuple[int, ...], ...], n_threads: int) -> Problem:
         return Problem(self, forbidden, n_threads)
 
 
@@ -133,7 +133,7 @@ class Problem:
         return train_groves([(self, bag) for bag in bags], n_threads, report)
 
 
-Tasks = Sequence[tuple[Problem, Bag]]
+type Tasks = Sequence[tuple[Problem, Bag]]
 
 
 def train_groves(tasks: Tasks, n_threads: int, report: Report | None = None) -> list[list[Grove]]:

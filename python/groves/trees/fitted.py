@@ -89,7 +89,7 @@ class FittedTrees:
         return state, payload
 
     @classmethod
-    def restore(cls, state: dict[str, Any], payload: bytes) -> "FittedTrees":
+    def restore(cls, state: dict[str, Any], payload: bytes) -> FittedTrees:
         if "objective" not in state:
             state = _from_format_1(state, len(payload))
         arrays = model_file.unpack_arrays(state["arrays"], payload)

@@ -6,7 +6,7 @@ Scores are arrays with a row for each output: one, or one for each of more than 
 import math
 import sys
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit, logsumexp, softmax, xlogy
@@ -15,7 +15,7 @@ from groves._core import ORDINARY_CURVATURE
 from groves.data.examples import Examples
 from groves.data.vectors import Floats, Scaling, finite_numbers
 
-Loss: TypeAlias = Literal["squared", "logistic", "poisson"]
+type Loss = Literal["squared", "logistic", "poisson"]
 
 # Shrinkage counts a row with this quantile of the positive counts as one draw.
 _SMALL_COUNT_QUANTILE = 0.1
@@ -36,11 +36,11 @@ class Objective:
     offset_center: float = 0.0
 
     @classmethod
-    def for_numbers(cls, examples: Examples) -> "Objective":
+    def for_numbers(cls, examples: Examples) -> Objective:
         return cls(scaling=Scaling.fit(_net_target(examples), examples.weights))
 
     @classmethod
-    def for_counts(cls, examples: Examples) -> "Objective":
+    def for_counts(cls, examples: Examples) -> Objective:
         """Counts are rescaled, so that shrinkage means the same in any unit."""
         counts, weights, offsets = _counts(examples), examples.weights, examples.offsets
         if not counts.any():
@@ -55,7 +55,7 @@ class Objective:
         return cls("poisson", (math.log(mean),), Scaling(0.0, float(scale)), center)
 
     @classmethod
-    def for_classes(cls, examples: Examples, n_classes: int, from_zero: bool) -> "Objective":
+    def for_classes(cls, examples: Examples, n_classes: int, from_zero: bool) -> Objective:
         """Scores start from the classes' shares, or `from_zero` as published."""
         totals = np.bincount(examples.target.astype(np.intp), examples.weights, n_classes)
         # A class whose rows all have zero weight is all but ruled out.
@@ -141,7 +141,7 @@ class Objective:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, state: dict[str, Any]) -> "Objective":
+    def from_json(cls, state: dict[str, Any]) -> Objective:
         parts: dict[str, Any] = {
             "baselines": tuple(state["baselines"]),
             "scaling": Scaling(**state["scaling"]),

@@ -28,7 +28,7 @@ _UNITS = {
 }
 
 
-def onnx_model(fit: FittedTrees, has_offset: bool, n_threads: int) -> "ModelProto":
+def onnx_model(fit: FittedTrees, has_offset: bool, n_threads: int) -> ModelProto:
     if has_offset and fit.classes is not None:
         raise ValueError("offset=True is for regressors; a classifier takes no offset.")
     graph = Graph(reserved=fit.schema.names)

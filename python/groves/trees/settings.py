@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from groves import arguments
 from groves.arguments import is_list
@@ -16,8 +16,6 @@ MAX_TREES = 10_000
 MIN_BAGS, MAX_BAGS = 4, 100_000
 
 _FEATURE_RULES: dict[str, Callable[[int], float]] = {"sqrt": math.sqrt, "log2": math.log2}
-
-_Number = TypeVar("_Number", int, float)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,9 +98,9 @@ class Settings:
     forbidden: tuple[tuple[int, ...], ...] = ()
 
     @classmethod
-    def parse(cls, parameters: Mapping[str, Any], feature_names: Sequence[str]) -> "Settings":
+    def parse(cls, parameters: Mapping[str, Any], feature_names: Sequence[str]) -> Settings:
         def options(
-            name: str, check: Callable[..., _Number], *limits: float, rules: Collection[str] = ()
+            name: str, check: Callable[..., float], *limits: float, rules: Collection[str] = ()
         ) -> Any:
             value = parameters.get(name, "auto")
             if name == "max_score" and isinstance(value, float) and value == math.inf:

@@ -1,13 +1,13 @@
 """The table of the settings that a search tried."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
 from groves.trees.objective import Objective
 from groves.trees.training import Plan
 
-Surface: TypeAlias = list[dict[str, Any]]
+type Surface = list[dict[str, Any]]
 
 _FORMAT_1 = ("leaf_fraction", "n_trees", "shrinkage", "n_bags", "rmse", "relative_rmse", "chosen")
 

@@ -48,7 +48,7 @@ impl Ensemble {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("every sequence has a known length")
+        postcard::to_vec(self).expect("every sequence has a known length")
     }
 
     pub fn from_bytes(bytes: &[u8], n_outputs: usize) -> Result<Self, Error> {

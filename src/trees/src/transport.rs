@@ -9,7 +9,7 @@ const DAMAGED_TABLE: &str = "the table cannot be decoded";
 
 impl Grove {
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("every sequence has a known length")
+        postcard::to_vec(self).expect("every sequence has a known length")
     }
 
     /// Whatever uses the grove checks it against its table.
@@ -26,7 +26,7 @@ impl Table {
     pub fn to_bytes(&self, first: usize) -> Vec<u8> {
         let (n_rows, binnings) = (self.n_rows(), &self.binnings()[first..]);
         let mut bytes =
-            postcard::to_stdvec(&(n_rows, binnings)).expect("every sequence has a known length");
+            postcard::to_vec(&(n_rows, binnings)).expect("every sequence has a known length");
         bytes.reserve_exact(n_rows * row_bytes(binnings));
         for feature in first..self.n_features() {
             match self.bins().wide(feature) {

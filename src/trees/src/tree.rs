@@ -206,8 +206,7 @@ impl Grove {
 
     /// The size in a saved model.
     pub fn n_bytes(&self) -> usize {
-        postcard::serialize_with_flavor(self, postcard::ser_flavors::Size::default())
-            .expect("every sequence has a known length")
+        postcard::serialized_size(self).expect("every sequence has a known length")
     }
 
     /// The features that each tree splits on, in increasing order.

@@ -27,7 +27,7 @@ class Adjustment:
     clip: float | None = None
 
     @classmethod
-    def read(cls, calibrate: object, clip: object) -> "Adjustment":
+    def read(cls, calibrate: object, clip: object) -> Adjustment:
         return cls(
             None
             if arguments.is_auto(calibrate)

@@ -30,7 +30,7 @@ class FirstStage:
     @classmethod
     def of(
         cls, splits: Sequence[Score], ways: Ways, n_instruments: int = 1, is_jackknifed: bool = True
-    ) -> "FirstStage":
+    ) -> FirstStage:
         figures = []
         for score in splits:
             weights = score.weights

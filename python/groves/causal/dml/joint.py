@@ -38,9 +38,9 @@ class JointEffects(Reportable):
     # In the user's units. One that cannot be estimated is NaN, with an infinite error.
     inferences: Sequence[Inference]
     correlations: Floats
-    effects: Mapping[str, "CausalEffect"] = field(default_factory=dict)
+    effects: Mapping[str, CausalEffect] = field(default_factory=dict)
 
-    def __getitem__(self, treatment: str) -> "CausalEffect":
+    def __getitem__(self, treatment: str) -> CausalEffect:
         return self.effects[treatment]
 
     @cached_property
@@ -170,7 +170,7 @@ def correlations_of(variances: Floats) -> Floats:
     return np.asarray(variances / np.outer(spreads, spreads))
 
 
-def of_treatments(effects: Mapping[str, "CausalEffect"]) -> JointEffects:
+def of_treatments(effects: Mapping[str, CausalEffect]) -> JointEffects:
     results = list(effects.values())
     evidence = [one.evidence for one in results if one.evidence is not None]
     influences = np.array([one.splits[0].influences for one in evidence]).T

@@ -37,7 +37,7 @@ class LinearFits:
     levels: Sequence[tuple[Codes, Floats]] = ()
 
     @classmethod
-    def constant(cls, task: Task) -> "LinearFits":
+    def constant(cls, task: Task) -> LinearFits:
         parts = [fold.training for fold in task.folds]
         means = np.array([np.average(task.target[rows], 0, task.weights[rows]) for rows in parts])
         intercepts = logit(means.clip(1e-9, 1 - 1e-9)) if task.is_logistic else means

@@ -29,7 +29,7 @@ class Choice:
     is_strict: bool
 
     @classmethod
-    def read(cls, learner: Any, predictions: Any = None) -> "Choice":
+    def read(cls, learner: Any, predictions: Any = None) -> Choice:
         by_role = dict.fromkeys(ROLES, "auto" if isinstance(learner, Mapping) else learner)
         for role, one in learner.items() if isinstance(learner, Mapping) else ():
             by_role[arguments.choice("Each key of learner", role, ROLES)] = one
@@ -62,7 +62,7 @@ class Choice:
         learner = self.by_role[nuisance.role]
         return learner if isinstance(learner, str) else type(learner).__name__
 
-    def for_names(self, names: list[str]) -> "Choice":
+    def for_names(self, names: list[str]) -> Choice:
         """With only the predictions that a model takes. The last of its `names` is a driver's.
 
         A frame may have other columns, but none that could be mistaken for being used.

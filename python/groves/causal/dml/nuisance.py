@@ -34,7 +34,7 @@ class Nuisance:
     def is_binary(self) -> bool:
         return is_zero_or_one(self.values)
 
-    def within(self, arm: int) -> "Nuisance":
+    def within(self, arm: int) -> Nuisance:
         """The same column, learnt from one arm alone."""
         is_in = np.asarray(self.arms == arm)
         return replace(

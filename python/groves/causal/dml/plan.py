@@ -42,7 +42,7 @@ class Plan:
         random_state: arguments.RandomState,
         n_jobs: object,
         **checked: Any,
-    ) -> "Plan":
+    ) -> Plan:
         return cls(
             n_folds=arguments.whole_number("n_folds", n_folds, 2, MAX_FOLDS),
             effort=arguments.choice("effort", effort, BUDGETS),

@@ -28,7 +28,7 @@ class Profile:
     shapes: Floats
 
     @classmethod
-    def of(cls, name: str, values: Values) -> "Profile":
+    def of(cls, name: str, values: Values) -> Profile:
         strata = _stratify(name, values, *_TESTED_LEVELS)
         codes, counts = strata.codes.astype(np.uint8), np.bincount(strata.codes)
         is_present = np.arange(len(counts)) < len(counts) - strata.has_missing

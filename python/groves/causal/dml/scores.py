@@ -46,7 +46,7 @@ class Score:
         unseen = self.event * math.sqrt(sum(np.mean(arm**2) for arm in arms if len(arm)))
         return infer(self.estimate, self.influences, ways, loadings, unseen)
 
-    def of(self, rows: np.ndarray) -> "Score":
+    def of(self, rows: np.ndarray) -> Score:
         arrays = {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray)}
         parts: dict[str, Any] = {name: values[rows] for name, values in arrays.items()}
         return replace(self, **parts)

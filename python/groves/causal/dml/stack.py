@@ -32,7 +32,9 @@ class Stack:
 
     def scores(self, parts: Sequence[Rows], arm: float | None = None) -> list[Floats]:
         """Each fold's, for its part of the rows."""
-        return list(map(np.add, self.linear.scores(parts, arm), self.trees.scores(parts, arm)))
+        return list(
+            map(np.add, self.linear.scores(parts, arm), self.trees.scores(parts, arm), strict=True)
+        )
 
     def held_out(self) -> tuple[Floats, Floats]:
         """The linear and the trees' scores, with a row for each arm or just one."""

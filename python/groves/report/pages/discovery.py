@@ -34,7 +34,7 @@ def _tables(result: Readable) -> list[Table]:
     ]
 
 
-def ranking_page(ranking: "Ranking") -> Page:
+def ranking_page(ranking: Ranking) -> Page:
     caption = "How much the trees use each feature. A black line is its margin of error."
     return Page(
         title=f"What predicts {ranking.target!r}",
@@ -49,7 +49,7 @@ def ranking_page(ranking: "Ranking") -> Page:
     )
 
 
-def selection_page(selection: "Selection") -> Page:
+def selection_page(selection: Selection) -> Page:
     ranked, kept, n_all = (
         ranking_page(selection.ranking),
         selection.features,
@@ -74,7 +74,7 @@ def selection_page(selection: "Selection") -> Page:
     )
 
 
-def interactions_page(tests: "Interactions") -> Page:
+def interactions_page(tests: Interactions) -> Page:
     found, n_tested = tests.significant, tests.table.height
     if not n_tested:
         paragraphs = ["There was no set of features to test for an interaction."]
@@ -117,7 +117,7 @@ def interactions_page(tests: "Interactions") -> Page:
     )
 
 
-def discovery_page(found: "Discovery") -> Page:
+def discovery_page(found: Discovery) -> Page:
     selected, tested = selection_page(found.selection), interactions_page(found.interactions)
     ranking, *trace = selected.figures
     curves = [curve_figure(one, found.selection.loss) for one in found.effects.values()]
@@ -131,7 +131,7 @@ def discovery_page(found: "Discovery") -> Page:
     )
 
 
-def white_box_page(box: "WhiteBox") -> Page:
+def white_box_page(box: WhiteBox) -> Page:
     *terms, scores = _tables(box)
     errors = "; ".join(f"{name}, {error}" for name, error, *_ in scores.rows)
     products = ", ".join(" × ".join(members) for members in box.interactions)

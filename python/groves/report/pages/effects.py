@@ -35,7 +35,7 @@ def _spoken(method: str) -> str:
     return method.replace("_", " ")
 
 
-def comparison_page(comparison: "Comparison") -> Page:
+def comparison_page(comparison: Comparison) -> Page:
     effects = comparison.effects
     sound = {name: one for name, one in effects.items() if name not in _FOILS}
     name = next((name for name in _PREFERRED if name in sound), next(iter(sound or effects)))
@@ -137,7 +137,7 @@ def _equality(joint: JointEffects) -> Sequence[str]:
     return [f"The groups' effects {verdict} than chance explains (p-value {p_text(p_value)})."]
 
 
-def modifiers_page(found: "EffectModifiers") -> Page:
+def modifiers_page(found: EffectModifiers) -> Page:
     average, n_tested = found.average, found.table.height
     answer = f"The effect of {average.treatment!r} on {average.outcome!r} " + (
         f"depends on {listing(found.features)}."
