@@ -8,9 +8,10 @@ from benches.board.tables import GROWTHS, SHAPES
 from benches.board.trial import Outcome, measure
 from benches.common import header, row
 
-_LIMIT = 120.0
+_LIMIT = 60.0
 # A peer is stopped once it has taken this many times as long, but no sooner than the second.
-_PATIENCE, _LEAST_WAIT = 2.5, 1.5
+_PATIENCE, _LEAST_WAIT = 2.0, 1.0
+_FOR_GROWTH_ONLY = "longest"
 # Reading a container is the same for every call, so these stand for the rest.
 _CONTAINERS, _CONTAINED = ("pandas", "lazy"), ("AdditiveGrovesRegressor", "predict", "double_ml")
 
@@ -37,7 +38,7 @@ def _cell(call: str, shape: str, ours: Outcome, n_threads: int) -> str:
     if ours.status != "done":
         return "refused" if ours.status == "refused" else f"> {ours.seconds:.0f}"
     seconds = f"{float(f'{ours.seconds:.2g}'):g}"
-    if CALLS[call].theirs is None:
+    if CALLS[call].theirs is None or shape == _FOR_GROWTH_ONLY:
         return seconds
     theirs = measure(call, "theirs", shape, n_threads, max(_PATIENCE * ours.seconds, _LEAST_WAIT))
     if theirs.status == "refused":

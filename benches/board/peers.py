@@ -51,13 +51,13 @@ def forest(target: str, table: Table, n_threads: int) -> Work:
 def lasso(table: Table, _: int) -> Work:
     from sklearn.linear_model import Lasso
 
-    return partial(Lasso(ALPHA).fit, table.design, table.y)
+    return lambda: Lasso(ALPHA).fit(table.design(), table.y)
 
 
 def lasso_cv(table: Table, n_threads: int) -> Work:
     from sklearn.linear_model import LassoCV
 
-    return partial(LassoCV(cv=_N_FOLDS, n_jobs=n_threads).fit, table.design, table.y)
+    return lambda: LassoCV(cv=_N_FOLDS, n_jobs=n_threads).fit(table.design(), table.y)
 
 
 def logistic(table: Table, _: int) -> Work:
@@ -65,8 +65,8 @@ def logistic(table: Table, _: int) -> Work:
 
     model, signs = SparseLogisticRegression(ALPHA), 2 * table.label - 1
     # Compiles it.
-    model.fit(table.design[:100], signs[:100])
-    return partial(model.fit, table.design, signs)
+    model.fit(table.design()[:100], signs[:100])
+    return lambda: model.fit(table.design(), signs)
 
 
 def logistic_cv(table: Table, n_threads: int) -> Work:
@@ -75,13 +75,13 @@ def logistic_cv(table: Table, n_threads: int) -> Work:
     model = LogisticRegressionCV(
         alphas=_N_ALPHAS, cv=_N_FOLDS, l1_ratios=[1], scoring="neg_log_loss", n_jobs=n_threads
     )
-    return partial(model.fit, table.design, table.label)
+    return lambda: model.fit(table.design(), table.label)
 
 
 def path(table: Table, _: int) -> Work:
     from sklearn.linear_model import lasso_path
 
-    return partial(lasso_path, table.design, table.y - table.y.mean())
+    return lambda: lasso_path(table.design(), table.y - table.y.mean())
 
 
 def _light(n_threads: int, has_classes: bool = False) -> Any:
@@ -133,8 +133,8 @@ def causal_forest(table: Table, n_threads: int) -> Work:
 def _chances(table: Table, n_threads: int) -> Work:
     from sklearn.linear_model import LogisticRegressionCV
 
-    model, x = LogisticRegressionCV(scoring="neg_log_loss", n_jobs=n_threads), table.design
-    return lambda: model.fit(x, table.d).predict_proba(x)[:, 1]
+    model = LogisticRegressionCV(scoring="neg_log_loss", n_jobs=n_threads)
+    return lambda: model.fit(x := table.design(), table.d).predict_proba(x)[:, 1]
 
 
 def weighting(table: Table, n_threads: int) -> Work:
@@ -165,16 +165,15 @@ def _least_squares(table: Table, columns: Any) -> Any:
 def regression(table: Table, _: int) -> Work:
     import statsmodels.api  # noqa: F401
 
-    return partial(_least_squares, table, table.design)
+    return lambda: _least_squares(table, table.design())
 
 
 def double_selection(table: Table, n_threads: int) -> Work:
     import statsmodels.api  # noqa: F401
     from sklearn.linear_model import LassoCV
 
-    x = table.design
-
     def work() -> Any:
+        x = table.design()
         fits = [LassoCV(n_jobs=n_threads).fit(x, one) for one in (table.y, table.d)]
         return _least_squares(table, x[:, np.any([one.coef_ != 0 for one in fits], axis=0)])
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 from scipy.special import expit
+from sklearn.preprocessing import OneHotEncoder, scale
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,11 @@ class Table:
         """A matrix for the peers' trees."""
         return self.features.with_columns(pl.col(pl.String).rank("dense")).to_numpy()
 
-    @cached_property
     def design(self) -> Any:
-        """A standardised matrix for the peers' linear models, sparse if it has many indicators."""
-        from scipy import sparse
-        from sklearn.preprocessing import OneHotEncoder, scale
+        """A standardised matrix for the peers' linear models, sparse if it has many indicators.
 
+        Making it is part of their time, as it is of groves'.
+        """
         numbers = scale(self.features.drop(pl.selectors.string()).fill_null(0).to_numpy())
         if self.shape.content != "labels":
             return numbers

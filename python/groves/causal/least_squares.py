@@ -40,14 +40,14 @@ class Basis:
         variances, directions = np.linalg.eigh(products * gains * gains[:, None])
         kept = variances > _COLLINEAR * variances.max(initial=0)
         rotation = gains[:, None] * directions[:, kept] / np.sqrt(variances[kept])
-        return cls(_with_constant(centred @ rotation), weights, means, rotation)
+        return cls(_rotated(centred, rotation), weights, means, rotation)
 
     @classmethod
     def constant(cls, weights: Floats) -> Basis:
         return cls(np.ones((len(weights), 1)), weights / weights.sum(), np.zeros(0), np.eye(0))
 
     def at(self, columns: Floats) -> Floats:
-        return _with_constant((columns - self.means) @ self.rotation)
+        return _rotated(columns - self.means, self.rotation)
 
     def coefficients(self, outcomes: Floats) -> Floats:
         return (self.weights * outcomes) @ self.values
@@ -73,7 +73,9 @@ class Basis:
 
         residuals, roots = self.residuals(outcomes), np.sqrt(self.weights)
         if clusters is None:
-            return residuals * inflation(self.weights * np.sum(self.values**2, axis=1))
+            return residuals * inflation(
+                self.weights * np.einsum("ij,ij->i", self.values, self.values)
+            )
         order, sizes = np.argsort(clusters, kind="stable"), np.bincount(clusters)
         sizes = sizes[clusters[order]]
         for size in np.unique(sizes):
@@ -88,5 +90,9 @@ class Basis:
         return residuals
 
 
-def _with_constant(columns: Floats) -> Floats:
-    return np.column_stack([np.ones(len(columns)), columns])
+def _rotated(centred: Floats, rotation: Floats) -> Floats:
+    """After a constant, and column-major."""
+    values = np.empty((1 + rotation.shape[1], len(centred)))
+    values[0] = 1
+    np.matmul(rotation.T, centred.T, out=values[1:])
+    return values.T

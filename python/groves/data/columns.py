@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from groves.data.series import Values, from_numpy, from_pandas, from_polars, is_pandas
 
 _NAMES_SHOWN = 12
+_FLOATS = (pl.Float64, pl.Float32)
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,16 @@ def read_columns(data: Any, wanted: Sequence[str] | None = None) -> Columns:
     if not isinstance(data, pl.DataFrame) and hasattr(data, "__arrow_c_stream__"):
         data = pl.DataFrame(data)
     if isinstance(data, pl.DataFrame):
-        values: list[Values] = [from_polars(series) for series in data.get_columns()]
+        values = [_borrowed(series) for series in data.get_columns()]
         columns = Columns(data.columns, values, data.height, named=True)
         return columns if wanted is None else columns.select(wanted)
     return _from_array(data)
+
+
+def _borrowed(series: pl.Series) -> Values:
+    """Floats as an array where that takes no copy: each call to polars costs microseconds."""
+    is_whole = type(series.dtype) in _FLOATS and not series.has_nulls() and series.n_chunks() == 1
+    return series.to_numpy() if is_whole else from_polars(series)
 
 
 def _from_pandas_frame(frame: Any, wanted: Sequence[str] | None) -> Columns:

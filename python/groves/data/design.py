@@ -23,6 +23,7 @@ _NANOSECONDS_PER_DAY = 86_400e9
 # From this many indicators, and if they outnumber the other columns, the matrix is sparse.
 _MANY_INDICATORS = 200
 _MAX_ROWS = 2**32 - 1
+_NO_ROWS = np.empty(0, np.intp)
 
 
 def as_matrix(data: Any) -> Matrix | None:
@@ -62,15 +63,14 @@ class Encoding:
         schema = Schema.fit(columns if kept.all() else columns.rows(np.flatnonzero(kept)))
         features, fills, incomplete = [], [], []
         for feature, values in zip(schema.features, columns.values, strict=True):
-            encoded = _encode(feature, values)
-            is_constant = feature.kind == "numbers" and is_rounding(feature.encode(values))
-            features.append(Feature(feature.name, "nothing") if is_constant else feature)
-            missing = _is_missing(feature, encoded)
-            incomplete.append(bool(missing[kept].any()) and feature.kind != "nothing")
-            can_fill = missing.any() and feature.kind != "categories" and weights[~missing].any()
-            fills.append(
-                float(np.average(encoded[~missing], weights=weights[~missing])) if can_fill else 0.0
-            )
+            encoded, missing = _encode(feature, values)
+            if feature.kind == "numbers" and is_rounding(encoded):
+                feature = Feature(feature.name, "nothing")
+            has_gaps = feature.kind != "nothing" and len(missing) > 0
+            features.append(feature)
+            incomplete.append(has_gaps and bool(kept[missing].any()))
+            can_fill = has_gaps and feature.kind != "categories"
+            fills.append(_mean_of_others(encoded, weights, missing) if can_fill else 0.0)
         schema = Schema(tuple(features), schema.named)
         return cls(len(fills), schema, tuple(fills), tuple(incomplete))
 
@@ -121,13 +121,12 @@ class Encoding:
                 rows = np.flatnonzero(encoded)
                 yield rows, first - 1 + encoded[rows].astype(np.intp), 1.0
             else:
-                yield (
-                    slice(None),
-                    first,
-                    np.where(missing, np.float64(self.fills[position]), encoded),
-                )
+                if len(missing):
+                    encoded = encoded.astype(np.float64)
+                    encoded[missing] = self.fills[position]
+                yield slice(None), first, encoded
             if self._has_indicator(position):
-                yield np.flatnonzero(missing), first + self._width(position), 1.0
+                yield missing, first + self._width(position), 1.0
 
     def product(self, columns: Columns, coefficients: Floats, means: Floats) -> Floats:
         """Each row's sum over terms. What was never missing at the fit counts as its `means`."""
@@ -138,7 +137,7 @@ class Encoding:
             effects = (
                 np.append(0.0, coefficients[own])[encoded]
                 if is_coded
-                else encoded * coefficients[first]
+                else np.multiply(encoded, coefficients[first], dtype=np.float64)
             )
             if self._has_indicator(position):
                 filled = 0 if is_coded else self.fills[position] * coefficients[first]
@@ -152,8 +151,7 @@ class Encoding:
         """Each feature's position, first term, numbers or codes, and missing rows."""
         first = 0
         for position, feature in enumerate(self.schema.features):
-            encoded = _encode(feature, columns.values[position])
-            yield position, first, encoded, _is_missing(feature, encoded)
+            yield position, first, *_encode(feature, columns.values[position])
             first += self._width(position) + self._has_indicator(position)
 
     def _width(self, position: int) -> int:
@@ -222,8 +220,10 @@ def require_finite(matrix: Matrix) -> None:
         raise ValueError(f"Column 'x{column}' of the sparse X holds NaN or infinity.")
 
 
-def _is_missing(feature: Feature, encoded: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.asarray(encoded == 0 if feature.kind == "categories" else np.isnan(encoded))
+def _mean_of_others(values: NDArray[Any], weights: Floats, missing: NDArray[np.intp]) -> float:
+    values, weights = values.astype(np.float64), weights.copy()
+    values[missing] = weights[missing] = 0
+    return float(np.average(values, weights=weights)) if weights.any() else 0.0
 
 
 def is_rounding(values: NDArray[Any]) -> bool:
@@ -234,16 +234,21 @@ def is_rounding(values: NDArray[Any]) -> bool:
     return 0 < high - low <= 2 * float(np.finfo(np.float32).eps) * abs(high)
 
 
-def _encode(feature: Feature, values: Any) -> NDArray[Any]:
+def _encode(feature: Feature, values: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Codes or numbers, and the rows where they are missing."""
     encoded = feature.encode(values)
     if feature.kind == "categories":
-        return encoded
-    if n_infinite := int(np.isinf(encoded).sum()):
-        raise ValueError(
-            f"Column {feature.name!r} is infinite in {n_infinite:,} of {len(encoded):,} rows, "
-            "and a linear model needs finite numbers."
-        )
-    encoded = encoded.astype(np.float64, copy=False)
+        return encoded, np.flatnonzero(encoded == 0)
+    missing = _NO_ROWS
+    if not (is_finite := np.isfinite(encoded)).all():
+        if n_infinite := int(np.count_nonzero(np.isinf(encoded))):
+            raise ValueError(
+                f"Column {feature.name!r} is infinite in {n_infinite:,} of {len(encoded):,} rows, "
+                "and a linear model needs finite numbers."
+            )
+        missing = np.flatnonzero(~is_finite)
     if feature.origin:
         encoded = encoded + float(feature.origin)
-    return encoded if feature.kind in ("numbers", "nothing") else encoded / _NANOSECONDS_PER_DAY
+    if feature.kind not in ("numbers", "nothing"):
+        encoded = encoded / _NANOSECONDS_PER_DAY
+    return encoded, missing

@@ -110,7 +110,9 @@ def _all_missing(values: Values) -> bool:
         return True
     if not values.dtype.is_float() or (values[0] is not None and values[0] == values[0]):
         return False
-    return values.is_nan().all()
+    # The largest passes over NaN if it can.
+    largest = values.max()
+    return largest != largest
 
 
 def _levels(values: pl.Series) -> tuple[str, ...]:
@@ -142,10 +144,18 @@ def _wide(number: int) -> pl.Series:
     return pl.Series([number], dtype=pl.Int128)
 
 
+def _are_exact(values: Values) -> bool:
+    """Whether they are integers that doubles hold exactly."""
+    dtype = values.dtype
+    if not (dtype.kind in "iu" if isinstance(dtype, np.dtype) else dtype.is_integer()):
+        return False
+    ends: list[Any] = [values.min(), values.max()]
+    return bool(ends[0] > -_EXACT_INTEGERS and ends[1] < _EXACT_INTEGERS)
+
+
 def _origin(values: Values) -> int:
     """The median of the integers too large for doubles, if subtracting it tells more apart."""
-    integers = _whole_numbers(values)
-    if integers is None:
+    if _are_exact(values) or (integers := _whole_numbers(values)) is None:
         return 0
     rounded = _shifted(integers, 0)
     large = np.flatnonzero(np.abs(rounded) >= _EXACT_INTEGERS)

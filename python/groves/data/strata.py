@@ -1,5 +1,6 @@
 """A column of any kind as a few groups of rows: its levels, or ranges of about equal size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,11 +18,16 @@ class Strata:
     """No group is empty. Missing values make the last."""
 
     codes: NDArray[np.intp]
-    labels: list[str]
+    # Called only on demand: labels take longer than all the rest.
+    make_labels: Callable[[], list[str]]
     is_ordered: bool
     has_missing: bool
     # For numbers, each range's median.
     centres: list[float | None] | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return self.make_labels()
 
 
 def stratify(values: Values, name: str, n_ranges: int, max_levels: int = MAX_STRATA) -> Strata:
@@ -37,7 +43,7 @@ def stratify(values: Values, name: str, n_ranges: int, max_levels: int = MAX_STR
     is_missing = pl.Series(values).is_null().to_numpy()
     present, codes = np.unique_inverse(np.where(is_missing, len(kept) + 1, by_level[encoded]))
     labels = [*(feature.levels[level] for level in kept), "(other)", "(missing)"]
-    return Strata(codes, [labels[code] for code in present], False, bool(is_missing.any()))
+    return Strata(codes, lambda: [labels[code] for code in present], False, bool(is_missing.any()))
 
 
 def _ranges(values: Values, numbers: np.ndarray, n_ranges: int, is_plain: bool) -> Strata:
@@ -53,12 +59,15 @@ def _ranges(values: Values, numbers: np.ndarray, n_ranges: int, is_plain: bool) 
     ends = np.append(starts[1:], len(order))[: len(starts)]
     codes = np.full(len(numbers), len(starts))
     codes[order] = np.repeat(np.arange(len(starts)), ends - starts)
-    labels = _labels(
-        [[values[int(order[at])] for at in pair] for pair in zip(starts, ends - 1, strict=True)]
-    )
     centres: list[float | None] = ordered[(starts + ends - 1) // 2].astype(float).tolist()
     if has_missing := len(order) < len(numbers):
-        labels, centres = [*labels, "(missing)"], [*centres, None]
+        centres.append(None)
+    edges = order[np.column_stack([starts, ends - 1])]
+
+    def labels() -> list[str]:
+        ranges = [[values[row] for row in pair] for pair in edges.tolist()]
+        return _labels(ranges) + ["(missing)"] * has_missing
+
     return Strata(codes, labels, True, has_missing, centres if is_plain else None)
 
 

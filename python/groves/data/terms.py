@@ -11,7 +11,7 @@ from groves.data.columns import Columns
 from groves.data.design import Encoding, is_rounding
 from groves.data.feature import Feature, kind_of
 from groves.data.series import Values
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, is_zero_or_one
 
 MAX_CELLS = 500_000_000
 _PLAIN_TYPES = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8, pl.Boolean}
@@ -78,17 +78,24 @@ def _encode(columns: Columns, weights: Floats) -> tuple[Floats, list[str], NDArr
     plain = list(map(_plain_numbers, columns.values))
     others = [position for position, numbers in enumerate(plain) if numbers is None]
     terms = [(j, columns.names[j]) for j, numbers in enumerate(plain) if numbers is not None]
-    parts = [numbers for numbers in plain if numbers is not None]
+    n_plain, encoded = len(terms), np.empty((columns.n_rows, 0))
     if others:
         rest = columns.select([columns.names[position] for position in others])
         encoding = Encoding.fit(rest, weights)
         terms += [(others[position], name) for position, name in encoding.terms]
-        _require_room(columns.n_rows, len(terms), "Drop or merge rare categories.")
+        advice = "Merge rare categories, or use double_ml, which takes any number of levels."
+        _require_room(columns.n_rows, len(terms), advice)
         encoded = encoding.encode(rest)
-        parts.extend((encoded if isinstance(encoded, np.ndarray) else encoded.toarray()).T)
     sources = np.array([position for position, _ in terms], np.intp)
     order = np.argsort(sources, kind="stable")
-    matrix = np.array([parts[j] for j in order], np.float64).reshape(-1, columns.n_rows).T
+    places, matrix = np.argsort(order), np.zeros((columns.n_rows, len(terms)), order="F")
+    for place, source in zip(places[:n_plain].tolist(), sources[:n_plain].tolist(), strict=True):
+        matrix[:, place] = plain[source]
+    if isinstance(encoded, np.ndarray):
+        matrix[:, places[n_plain:]] = encoded
+    else:
+        entries = encoded.tocoo()
+        matrix[entries.row, places[n_plain + entries.col]] = entries.data
     return matrix, [terms[j][1] for j in order], sources[order]
 
 
@@ -124,7 +131,7 @@ def _standardise(
     if len(kept) < len(names):
         matrix, low, high, sizes = matrix[:, kept], low[kept], high[kept], sizes[kept]
     is_binary = (low == 0) & (high == 1)
-    is_binary[is_binary] = [np.isin(matrix[:, j], (0, 1)).all() for j in np.flatnonzero(is_binary)]
+    is_binary[is_binary] = [is_zero_or_one(matrix[:, j]) for j in np.flatnonzero(is_binary)]
     # A power of two loses no bits, and after it no square overflows.
     matrix = np.multiply(matrix, np.ldexp(1.0, -np.frexp(sizes)[1].clip(-1000, 1000)), order="F")
     matrix -= weights @ matrix

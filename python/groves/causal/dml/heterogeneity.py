@@ -58,7 +58,7 @@ class _Examiner:
         if not influences.any():
             return Finding(1.0, 0.0)
         totals, noise = influences.sum(axis=0), _ALLOWANCE * covariance(influences, self.ways)
-        distance = totals @ np.linalg.pinv(noise, hermitian=True) @ totals
+        distance = totals @ np.linalg.lstsq(noise, totals)[0]
         strength = math.sqrt(max(totals @ totals - noise.trace(), 0))
         return Finding(float(special.chdtrc(len(totals), distance)), strength)
 

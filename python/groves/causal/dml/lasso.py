@@ -19,8 +19,9 @@ _LOGISTIC_PENALTIES = np.array([2.0, 1.0, 0.5, 0.35, 0.25])
 _TOLERANCE = 1e-3
 # The penalties follow the noise down for as long as a round lowers it by this factor.
 _SETTLED, _MAX_ROUNDS = 0.7, 6
-# Ahead of groves, which see every row, the lasso makes do with a sample of this size.
-_SAMPLE_CELLS, _MIN_SAMPLE = 4_000_000, 30_000
+# Ahead of groves, which see every row, the lasso makes do with a sample: this many cells, within
+# the range of rows.
+_SAMPLE_CELLS, _SAMPLE_RANGE = 4_000_000, (30_000, 100_000)
 
 
 @dataclass(frozen=True)
@@ -50,24 +51,30 @@ class LinearFits:
 
     def everywhere(self, number: int, arm: float | None = None) -> Floats:
         """A fold's scores for all rows, in `arm` or else in their own."""
-        blocks = self.coefficients[number].reshape(-1, 1 + self.matrix.shape[1])
-        scores, *gaps = blocks[:, 1:] @ self.matrix.T + blocks[:, :1]
-        if gaps:
-            scores += gaps[0] * (self.arms if arm is None else arm)
-        return np.asarray(
-            scores.clip(*self.limits) + sum(own[number][codes] for codes, own in self.levels)
-        )
+        return self._score(number, slice(None), arm)
 
     def scores(self, parts: Sequence[Rows], arm: float | None = None) -> list[Floats]:
         """Each fold's, for its part of the rows."""
-        return [self.everywhere(number, arm)[rows] for number, rows in enumerate(parts)]
+        return [self._score(number, rows, arm) for number, rows in enumerate(parts)]
+
+    def _score(self, number: int, rows: Rows | slice, arm: float | None) -> Floats:
+        blocks = self.coefficients[number].reshape(-1, 1 + self.matrix.shape[1])
+        slopes, columns = blocks[:, 1:], self.matrix.T
+        # Copying the columns in use repays itself only where most are idle.
+        if len(used := self.support(number)) < len(columns) / 4:
+            slopes, columns = slopes[:, used], columns[used]
+        scores, *gaps = (slopes @ columns)[:, rows] + blocks[:, :1]
+        if gaps and self.arms is not None:
+            scores += gaps[0] * (self.arms[rows] if arm is None else arm)
+        effects = sum(own[number][codes[rows]] for codes, own in self.levels)
+        return np.asarray(scores.clip(*self.limits) + effects)
 
 
 def fit_lasso(matrix: Floats, task: Task, n_threads: int, may_sample: bool) -> LinearFits:
     """Shrinkage leaves confounding behind. So squared loss is refitted without it, and logistic
     loss, whose refit would give wild propensities, averages the penalties from the best down."""
     rows = np.flatnonzero(task.weights)
-    size = max(_SAMPLE_CELLS // matrix.shape[1], _MIN_SAMPLE)
+    size = int(np.clip(_SAMPLE_CELLS // matrix.shape[1], *_SAMPLE_RANGE))
     if may_sample and len(rows) > size:
         rows = _sample(rows, task, size)
     design = matrix if len(rows) == len(matrix) else matrix.T.take(rows, axis=1).T
