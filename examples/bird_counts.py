@@ -58,7 +58,7 @@ def draw(found: Findings) -> Any:
     curves = [found.discovery.effects[name].plot() for name in found.discovery.features[:2]]
     rows = [found.discovery.ranking.plot(), alt.hconcat(*curves), found.surface.plot()]
     chart = alt.vconcat(*rows, spacing=30).resolve_scale(color="independent")
-    return chart.configure_axis(labelSeparation=8)
+    return chart
 
 
 if __name__ == "__main__":
