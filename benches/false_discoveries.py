@@ -138,12 +138,21 @@ def start_and_end(generator: np.random.Generator, n_rows: int) -> Case:
     return Case(x, _noisy(generator, change * x[2]), true_sets=(("x1", "x3"), ("x2", "x3")))
 
 
+def skewed_proxy(generator: np.random.Generator, n_rows: int) -> Case:
+    """A feature with a long tail interacts, and has a close correlate that does not."""
+    x = _normal(generator, n_rows, generator.choice([0.8, 0.93]))
+    x = np.vstack([np.exp(x[:2]), generator.normal(size=n_rows)])
+    slopes = np.minimum(x[0], generator.choice([12, np.inf])) ** generator.uniform(0.5, 2)
+    y = slopes * x[2] + generator.normal(size=n_rows) / 2
+    return Case(x, y, true_sets=(("x1", "x3"),))
+
+
 _DESIGNS = {
     design.__name__: design
     for design in (
         *(independent, correlated, missing_quadrant, uneven_noise, classes, counts, untidy),
         *(grouped, beside_a_true_pair, three_pairs, many_levels, repeated_rows),
-        *(three_correlated_pairs, start_and_end),
+        *(three_correlated_pairs, start_and_end, skewed_proxy),
     )
 }
 # Rows, and the share of `--replications` that each design gets at that size.

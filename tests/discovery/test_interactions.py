@@ -187,3 +187,23 @@ def test_features_that_are_all_near_copies_leave_one():
     shared, *own = np.random.default_rng(0).normal(size=(5, 300))
     result = detect(frame(shared + np.array(own[:3]) / 10, shared + own[3]))
     assert (result.table.height, len(result.copies)) == (0, 2)
+
+
+def test_a_correlate_does_not_stand_in_for_a_long_tail():
+    u, v, c, noise = np.random.default_rng(1).normal(size=(4, 20_000))
+    a, b = np.exp(u), np.exp(0.93 * u + np.sqrt(1 - 0.93**2) * v)
+    assert detect(frame([a, b, c], a * c + noise / 2)).significant == [("x1", "x3")]
+
+
+def test_the_strongest_pair_is_tested_whatever_its_name():
+    a, b, c, d, noise = np.random.default_rng(0).normal(size=(5, 1000))
+    data = frame([a, b, c, d], a * b + a * c + b * c + 5 * c * d + noise)
+    assert detect(data, max_sets=1).significant == [("x3", "x4")]
+
+
+def test_units_change_no_strength(plain):
+    converted = plain.with_columns(a=(pl.col("a") + 3) * 1e40, y=pl.col("y") * 1e-30)
+    before, after = (detect(data).table.row(0) for data in (plain, converted))
+    assert after[0] == before[0]
+    # The engine is single precision, and rounding can move a tree's split.
+    assert after[1] == pytest.approx(before[1], rel=0.01)

@@ -52,7 +52,7 @@ def main():
         try:
             ending = run(seed, name)
         except KeyboardInterrupt:
-            break
+            raise
         # A panic in the core is no Exception.
         except BaseException as error:
             ending = "faults"

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from groves.causal.folds import MIN_ARM, require_enough
 from groves.data.feature import Feature, kind_of
 from groves.data.study import Codes, Study
 from groves.data.terms import Terms, read_terms, tame
+from groves.data.treatment import MIN_ARM, require_enough
 from groves.data.vectors import Floats, Scaling, effective_size
 
 _SKEWED = 1.0

@@ -14,13 +14,12 @@ from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError, read_arms
 from groves.causal.conclusion import Estimate, conclude
 from groves.causal.diagnostics import propensity_counts
 from groves.causal.effect import CausalEffect
-from groves.causal.folds import MIN_ARM
 from groves.causal.least_squares import Basis
 from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import read_model
 from groves.causal.tilting import Tilt
 from groves.data.study import Roles
-from groves.data.treatment import Level
+from groves.data.treatment import MIN_ARM, Level
 from groves.data.vectors import Floats
 from groves.progress import Progress
 from groves.reportable import recorded

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from groves.causal.arms import Arm, Arms
-from groves.causal.folds import MIN_ARM
 from groves.causal.least_squares import Basis
+from groves.data.treatment import MIN_ARM
 from groves.data.vectors import Floats
 
 # The arms do not overlap if this share of the target lies this many of the other arm's standard

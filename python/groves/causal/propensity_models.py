@@ -9,9 +9,10 @@ import numpy as np
 from groves import arguments
 from groves.causal import selection
 from groves.causal.arms import Arms
-from groves.causal.folds import split_rows
 from groves.causal.propensity import Propensity
 from groves.causal.tilting import DEFAULT_CLIP, Tilt
+from groves.data.folds import deal_folds, other_rows
+from groves.data.treatment import MIN_ARM, require_enough
 from groves.data.vectors import Floats
 from groves.progress import Progress, progress_bar
 
@@ -59,11 +60,13 @@ def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Flo
     from groves.trees.classifier import GradientGrovesClassifier
 
     matrix, clusters = arms.candidates(_columns(arms)), arms.study.clusters
-    folds = split_rows(arms.study, _N_FOLDS, arguments.derive_seed(seed, 0))
+    treatment, dealing = arms.study.treatment, arguments.derive_seed(seed, 0)
+    require_enough(treatment, max(MIN_ARM, _N_FOLDS))
+    folds = deal_folds(len(matrix), _N_FOLDS, dealing, treatment.values, clusters)
     scores = np.empty((len(_SIZES), len(matrix)))
     with progress_bar(progress, "Propensities", len(folds) * len(_SIZES), "fits") as report:
         for number, held_out in enumerate(folds):
-            rows = np.delete(np.arange(len(matrix)), held_out)
+            rows = other_rows(held_out, len(matrix))
             weights = None if arms.study.sample_weights is None else arms.weights[rows]
             training = (matrix[rows], arms.is_treated[rows], weights)
             for size, (n_trees, leaf_fraction) in enumerate(_SIZES):

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 from sklearn.base import clone
 
 from groves import arguments
-from groves.data.folds import deal_folds
+from groves.data.folds import deal_folds, other_rows
 from groves.data.vectors import Floats, Scaling
 from groves.progress import progress_bar
 from groves.trees.classifier import GradientGrovesClassifier
@@ -74,7 +74,7 @@ def cross_validate(model: Model, data: Data, n_folds: int) -> Validation:
     predicted, own, is_right = np.empty((3, len(target)))
     with progress_bar("auto", "Cross-validating", len(folds), "folds") as report:
         for done, held_out in enumerate(folds, 1):
-            kept = np.delete(np.arange(len(target)), held_out)
+            kept = other_rows(held_out, len(target))
             fitted = data.fit(clone(model).set_params(progress=False), target, kept)
             if isinstance(fitted, GradientGrovesClassifier):
                 chances = fitted.predict_proba(data.table[held_out])

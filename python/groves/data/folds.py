@@ -6,6 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def other_rows(rows: NDArray[np.integer[Any]], n_rows: int) -> NDArray[np.uint32]:
+    return np.delete(np.arange(n_rows, dtype=np.uint32), rows)
+
+
 def deal_folds(
     n_rows: int,
     n_folds: int,

@@ -12,8 +12,11 @@ from groves.data.design import Encoding, is_rounding
 from groves.data.feature import Feature, kind_of
 from groves.data.series import Values
 from groves.data.vectors import Floats, is_zero_or_one
+from groves.resources import require_memory
 
 MAX_CELLS = 500_000_000
+# As read, and standardised.
+_CELL_BYTES = 16
 _PLAIN_TYPES = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8, pl.Boolean}
 # A range below this share of a column's size is rounding.
 _ROUNDING = 16 * np.finfo(np.float64).eps
@@ -120,6 +123,7 @@ def _require_room(n_rows: int, n_terms: int, advice: str) -> None:
             f"The covariates make {n_terms:,} columns of {n_rows:,} rows, and the limit is "
             f"{MAX_CELLS:,} cells. {advice}"
         )
+    require_memory(_CELL_BYTES * n_rows * n_terms, f"{n_terms:,} columns of covariates", advice)
 
 
 def _standardise(

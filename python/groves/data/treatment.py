@@ -13,6 +13,8 @@ from groves.data.vectors import Floats, finite_numbers, require_complete, requir
 
 type Level = bool | int | float | str
 
+MIN_ARM = 5
+
 _TREATED_WORDS = {"1", "true", "t", "yes", "y", "treated", "treatment", "exposed"}
 _CONTROL_WORDS = {"0", "false", "no", "n", "control", "untreated", "unexposed", "placebo"}
 
@@ -33,6 +35,25 @@ class Treatment:
 
     def __str__(self) -> str:
         return f"{self.role} {self.name!r}"
+
+
+def require_enough(treatment: Treatment, minimum: int) -> None:
+    n_rows = len(treatment.values)
+    if treatment.has_arms:
+        n_treated = int(treatment.values.sum())
+        if min(n_treated, n_rows - n_treated) < minimum:
+            raise ValueError(
+                f"The {treatment} has {n_treated:,} treated ({treatment.treated!r}) and "
+                f"{n_rows - n_treated:,} control ({treatment.control!r}) rows; "
+                f"each arm needs at least {minimum}."
+            )
+        return
+    n_varied = n_rows - int(np.unique_counts(treatment.values).counts.max())
+    if n_rows < 2 * minimum or n_varied < minimum:
+        raise ValueError(
+            f"The {treatment} differs from its commonest value in {n_varied:,} of {n_rows:,} "
+            f"rows; at least {minimum} of {2 * minimum} are needed."
+        )
 
 
 def read_treatment(
@@ -70,6 +91,9 @@ def read_treatment(
 
 
 def _plain(value: object) -> Level:
+    if isinstance(value, np.float32):
+        # As it was typed: 0.3, and not 0.30000001192092896.
+        return float(str(value))
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, int) else float(value)  # type: ignore[arg-type]
 

@@ -20,6 +20,7 @@ from groves.discovery.hessian import Hessian
 from groves.discovery.splines import Basis, make_basis, make_steps
 from groves.discovery.subject import RowNumbers, Subject
 from groves.discovery.system import System
+from groves.resources import require_memory
 from groves.trees.engine import Rows
 
 _SIZE_RANGE, _TOTAL_SIZE = (8, 32), 800
@@ -29,6 +30,8 @@ _SMOOTHING_ROUNDS, _ADJUSTING_ROUNDS = 8, 3
 _MOSTLY_LONE = 0.7
 # How far a likelihood's additive score may lie from the baseline.
 _MAX_SCORE = 15.0
+# For each row and feature: its splines twice over, and its factors in products.
+_CELL_BYTES = 100
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Additive:
     @classmethod
     def fit(cls, subject: Subject) -> Additive:
         rows, features = subject.rows, range(len(subject.names))
+        require_memory(
+            _CELL_BYTES * subject.n_rows * len(features),
+            f"Comparing models of {len(features):,} features on {subject.n_rows:,} rows",
+            "Use a sample, or fewer features.",
+        )
         size = int(np.clip(_TOTAL_SIZE // len(features), *_SIZE_RANGE))
         bases = [
             make_basis(with_lone_levels(subject, one), subject.is_categorical(one), size)
@@ -87,7 +95,9 @@ class Additive:
         own, earlier = np.split(self.coefficients, [self.system.edges[n_own]])
         known = dict(zip(self.product_names, earlier, strict=True))
         coefficients = np.append(own, [known.get(name, 0.0) for name in names])
-        system = System(self.rows, [*self.system.bases[:n_own], products])
+        system = System(
+            self.rows, [*self.system.bases[:n_own], products], self.system.design.splines
+        )
         smoothing = np.append(self.smoothing[:n_own], 1.0)
         with one_thread():
             fit = system.choose_smoothing(smoothing, coefficients, _ADJUSTING_ROUNDS)

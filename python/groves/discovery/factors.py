@@ -19,8 +19,10 @@ _TOTAL_DEGREE, _DEGREE_RANGE = 300, (3, 10)
 _N_LEVELS = 16
 # A number this well correlated with its rank needs no spreading out, which the knots do.
 _EVEN, _N_KNOTS = 0.99, 17
-# Values are clipped half the distance between these quantiles beyond them.
-_BULK = (0.01, 0.99)
+# Polynomials' values are clipped this share of the distance between these quantiles beyond them.
+_BULK, _MARGIN = (0.01, 0.99), 0.5
+# A tail that reaches this many standard deviations bends where these shares of the rows lie beyond.
+_LONG_TAIL, _TAIL_SHARES, _ROWS_PER_TAIL = 5, 0.1 / 2.0 ** np.arange(10), 3
 # A combination of features that has less than this share of their variance.
 _DEPENDENT = 0.5
 _ALIKE, _MAX_DIFFERENCES = 0.9, 20
@@ -56,7 +58,11 @@ class Factors:
                     own.append(odds)
             features += [members] * len(own)
             shares += [odds / sum(own) for odds in own]
-        return cls(np.reshape(values, (-1, subject.n_rows)), features, np.array(shares))
+        stacked = np.empty((len(values), subject.n_rows), np.float32)
+        # Each is let go as it is copied.
+        for row in stacked[::-1]:
+            row[:] = values.pop()
+        return cls(stacked, features, np.array(shares))
 
     @cached_property
     def leading(self) -> list[int]:
@@ -94,7 +100,10 @@ def _curves(encoded: Floats, degree: int) -> Iterator[tuple[Floats, float]]:
         column[present] = values - values.mean()
         return column
 
-    values = _standardised(_clipped(encoded[present].astype(np.float64)))
+    numbers = encoded[present].astype(np.float64)
+    whole, values = (_standardised(_clipped(numbers, margin)) for margin in (np.inf, _MARGIN))
+    if not np.array_equal(whole, values):
+        yield from ((spread(column), odds) for column, odds in _tails(whole))
     distinct, counts = np.unique_counts(values)
     if len(distinct) < 2:
         return
@@ -109,13 +118,27 @@ def _curves(encoded: Floats, degree: int) -> Iterator[tuple[Floats, float]]:
         yield spread(column), power**-2.0
 
 
-def _clipped(values: Floats) -> Floats:
-    """Over the largest in size, and with no outlier far enough to have much leverage."""
+def _tails(values: Floats) -> Iterator[tuple[Floats, float]]:
+    """A broken line through a long tail. Without one, correlates of the feature would stand in for
+    its shape there, and seem to interact."""
+    yield values, 1.0
+    yield values * np.abs(values), 0.25
+    shares = _TAIL_SHARES[_TAIL_SHARES * len(values) >= _ROWS_PER_TAIL]
+    for side in (values, -values):
+        if side.max() > _LONG_TAIL:
+            for knot in np.unique(np.quantile(side, 1 - shares)):
+                yield np.maximum(side - knot, 0), 0.1
+
+
+def _clipped(values: Floats, margin: float) -> Floats:
+    """Over the largest in size. Infinities come to lie just past the finite values."""
     finite = values[np.isfinite(values)]
-    scale = np.abs(finite).max() or 1
-    low, high = np.quantile(finite / scale, _BULK)
-    margin = (high - low) / 2 or 2
-    return np.asarray(np.clip(values / scale, low - margin, high + margin))
+    finite = finite / (scale := np.abs(finite).max() or 1)
+    low, high = np.quantile(finite, _BULK)
+    width = high - low or 4
+    least = max(low - margin * width, finite.min() - _MARGIN * width)
+    most = min(high + margin * width, finite.max() + _MARGIN * width)
+    return np.asarray(np.clip(values / scale, least, most))
 
 
 def _alike(subject: Subject, seed: int) -> list[FeatureSet]:

@@ -72,9 +72,7 @@ class Hierarchy:
         for order in orders:
             if len(sets) > max_sets:
                 self.n_screened_out += len(sets) - max_sets
-                scores = promise(self.rows, self.test.unrestricted_groves(), sets, self.run)
-                scores[[self.test.suspects(members) for members in sets]] = np.inf
-                sets = [sets[index] for index in np.argsort(-scores, kind="stable")[:max_sets]]
+                sets = self._most_promising(sets)[:max_sets]
             share = 2.0**-order / sum(2.0**-other for other in orders)
             n_tests = float(min(math.comb(n_offered, order), n_passed * (n_offered - order + 1)))
             self._judge(sets, n_tests, share, f"Testing sets of {order}", follows_parts=order > 2)
@@ -82,6 +80,16 @@ class Hierarchy:
             sets, n_passed = extensions(passed), len(passed)
             if not sets:
                 break
+
+    def _most_promising(self, sets: Sequence[FeatureSet]) -> list[FeatureSet]:
+        """Those that the start joins come first, but leave a third of the places to the trees."""
+        in_trees = promise(self.rows, self.test.unrestricted_groves(), sets, self.run)
+        in_start = np.array([self.test.suspicion(members) for members in sets])
+        by_start, by_trees = (
+            np.argsort(np.argsort(-scores, kind="stable")) for scores in (in_start, in_trees)
+        )
+        turns = np.minimum(np.where(in_start > 0, by_start, np.inf), 2 * by_trees + 1)
+        return [sets[index] for index in np.argsort(turns, kind="stable")]
 
     def _judge(
         self,

@@ -25,9 +25,9 @@ class PairedTest:
     # The model behind its offsets.
     start: Start
 
-    def suspects(self, members: FeatureSet) -> bool:
-        """Whether the unrestricted model joins the set outside its trees."""
-        return self.start.holds(members)
+    def suspicion(self, members: FeatureSet) -> float:
+        """How much the unrestricted model joins the set outside its trees."""
+        return self.start.weight(members)
 
     def unrestricted_groves(self) -> list[Grove]:
         self.crossfit.grow([self.full], screening.N_BAGS)
@@ -50,7 +50,7 @@ class PairedTest:
 
     def _restricted(self, members: FeatureSet) -> Rival:
         offsets = self.full.offsets
-        if self.suspects(members):
+        if self.start.holds(members):
             offsets = self.start.without(members).model.offsets(self.crossfit.folds)
         return Rival(self.full.table, offsets, (members,))
 

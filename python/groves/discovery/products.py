@@ -8,10 +8,11 @@ from scipy import special
 from groves.discovery.additive import Additive
 from groves.discovery.blas import one_thread
 from groves.discovery.correlations import MAX_FEATURES, standard_ranks
+from groves.discovery.grouping import product_z
 from groves.discovery.subject import Subject
 from groves.trees.training import Run
 
-_MAX_CELLS, _CHUNK_ROWS = 40_000_000, 2048
+_MAX_CELLS = 40_000_000
 # The chance that any useless pair is offered.
 _LEVEL = 0.2
 
@@ -33,17 +34,10 @@ def hidden_features(subject: Subject, ranked: Sequence[str], room: int, run: Run
     ranks = np.empty((len(features), n_rows), np.float32)
     for position, feature in enumerate(features):
         ranks[position] = standard_ranks(subject.encoded(feature)[sample], weights)
-    pulls = weights * residuals[sample]
-    pulls = (pulls / (np.abs(pulls).max() or 1)).astype(np.float32)
-    sums, variances = np.zeros((2, len(features), len(features)))
-    for start in range(0, n_rows, _CHUNK_ROWS):
-        chunk = ranks[:, start : start + _CHUNK_ROWS]
-        pulled = chunk * pulls[start : start + _CHUNK_ROWS]
-        with one_thread():
-            sums += pulled @ chunk.T
-            variances += pulled**2 @ (chunk**2).T
+    with one_thread():
+        every_z = product_z(ranks, weights * residuals[sample], np.arange(n_rows))
     first, second = np.triu_indices(len(features), 1)
-    z = np.abs(sums[first, second]) / np.sqrt(variances[first, second] + np.finfo(float).tiny)
+    z = np.abs(every_z[first, second])
     clear = np.flatnonzero(z > -special.ndtri(_LEVEL / 2 / len(z)))
     names: dict[str, None] = {}
     for pair in clear[np.argsort(-z[clear], kind="stable")]:

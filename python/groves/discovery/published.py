@@ -27,8 +27,8 @@ class PublishedTest:
                 self.baselines.append(self._deviance(self._groves))
                 report(number + 1)
 
-    def suspects(self, members: FeatureSet) -> bool:
-        return False
+    def suspicion(self, members: FeatureSet) -> float:
+        return 0.0
 
     def unrestricted_groves(self) -> list[Grove]:
         return self._groves

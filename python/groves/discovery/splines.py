@@ -55,8 +55,7 @@ def make_steps(encoded: NDArray[Any], pulls: Floats, groups: Groups) -> Basis | 
 def _indicators(codes: NDArray[Any], size: int) -> Basis:
     counts = np.bincount(codes)
     columns, width = np.argsort(np.argsort(-counts, kind="stable")), np.count_nonzero(counts)
-    entries = (np.ones(len(codes)), (np.arange(len(codes)), columns[codes]))
-    matrix = sparse.csr_array(entries, (len(codes), width))
+    matrix = _matrix(np.ones(len(codes)), np.arange(len(codes)), columns[codes], len(codes), width)
     return Basis(matrix, sparse.eye_array(width, format="csr"), min(int(width), 2 * size))
 
 
@@ -71,11 +70,16 @@ def _hats(encoded: NDArray[Any], size: int) -> Basis:
     kinds, kind = np.unique(np.sign(np.nan_to_num(values[odd])), return_inverse=True)
     rows = np.concatenate([finite, finite, odd])
     columns = np.concatenate([left, left + 1, len(knots) + kind])
-    entries = (np.concatenate([1 - way, way, np.ones(len(odd))]), (rows, columns))
+    heights = np.concatenate([1 - way, way, np.ones(len(odd))])
     penalty = _SLOPE_SHARE * np.eye(len(knots) + len(kinds))
     penalty[: len(knots), : len(knots)] = _roughness(len(knots))
-    matrix = sparse.csr_array(entries, (len(values), len(penalty)))
+    matrix = _matrix(heights, rows, columns, len(values), len(penalty))
     return Basis(matrix, sparse.csr_array(penalty), len(penalty))
+
+
+def _matrix(values: Floats, rows: Any, columns: Any, *shape: Any) -> Any:
+    """SciPy keeps the type of the indices that it is given, and these take half the room."""
+    return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape)
 
 
 def _knots(values: Floats, size: int) -> Floats:

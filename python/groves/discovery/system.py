@@ -29,15 +29,19 @@ class System:
     Only the last basis may be an array, and not sparse.
     """
 
-    def __init__(self, rows: Rows, bases: Sequence[Basis]) -> None:
+    def __init__(self, rows: Rows, bases: Sequence[Basis], splines: Any = None) -> None:
+        """`splines` are the intercept and the sparse bases side by side, if that is at hand."""
         self.objective, self.target, self.bases = rows.objective, rows.target, bases
         self.starts, self.groups = rows.scores_without_trees()[0], rows.groups
         weights = np.ones(len(rows.target)) if rows.weights is None else rows.weights
         self.weights = weights / weights.mean()
-        ones = sparse.csr_array(np.ones((len(weights), 1)))
-        splines = [basis.matrix for basis in bases if sparse.issparse(basis.matrix)]
-        products = bases[-1].matrix if len(splines) < len(bases) else np.empty((len(weights), 0))
-        self.design = Design(sparse.hstack([ones, *splines], "csr"), products)
+        matrices = [basis.matrix for basis in bases if sparse.issparse(basis.matrix)]
+        if splines is None:
+            splines = sparse.hstack(
+                [sparse.csr_array(np.ones((len(weights), 1))), *matrices], "csr"
+            )
+        products = bases[-1].matrix if len(matrices) < len(bases) else np.empty((len(weights), 0))
+        self.design = Design(splines, products)
         self.edges = np.cumsum([1, *(basis.width for basis in bases)])
         self.is_dense = np.concatenate(
             [[True], *(np.arange(one.width) < one.n_dense for one in bases)]
@@ -79,7 +83,8 @@ class System:
             if step % _STEPS_PER_HESSIAN == 0:
                 solver = (self.hessian(weights, solution) if step else hessian).solver(penalty)
             solution, gain = self._step(weights, penalty, solver, solution)
-            if gain < _TOLERANCE or self.objective.loss == "squared":
+            # The start saw the rows that now have no weight, so an inexact step would leak them.
+            if gain < _TOLERANCE or (self.objective.loss == "squared" and self.is_dense.all()):
                 break
         return solution
 

@@ -10,6 +10,7 @@ far below what the test asks for.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -21,7 +22,7 @@ from groves.discovery.additive import Additive
 from groves.discovery.blas import one_thread
 from groves.discovery.crossfit import FeatureSet
 from groves.discovery.factors import Factors
-from groves.discovery.grouping import variances
+from groves.discovery.grouping import product_z, variances
 from groves.discovery.subject import Subject
 
 # The numbers of its factors, in order. No two have a feature in common.
@@ -41,7 +42,7 @@ _BATCH, _WIDE_BATCH, _MIN_BATCH = 96, 400, 32
 _ROUND_SHARE = 0.02
 # With up to this many features, a product of three needs no product of two to lead to it.
 _FEW_FEATURES = 20
-_SCREENED_ROWS, _CHUNK_ROWS = 30_000, 2048
+_SCREENED_ROWS = 30_000
 # The target has unit variance and single precision, so a smaller gain for each row is rounding.
 _LEAST_GAIN = 1e-9
 # A product needs this share of its variance to be new.
@@ -71,9 +72,9 @@ class Start:
     def holds(self, members: FeatureSet) -> bool:
         return any(self._joins(term, members) for term in self.terms)
 
-    def weight(self, feature: int) -> float:
-        """The variance of the products that use it."""
-        used = np.array([self._joins(term, (feature,)) for term in self.terms])
+    def weight(self, members: FeatureSet) -> float:
+        """The variance of the products that join the set."""
+        used = np.array([self._joins(term, members) for term in self.terms])
         return float(self.model.product_scores(used).var()) if used.any() else 0.0
 
     def without(self, members: FeatureSet) -> Start:
@@ -103,8 +104,12 @@ class Start:
         return replace(self, model=self.model.with_products(terms, columns), terms=terms)
 
     def _parents(self) -> list[Term]:
-        """What a new product may extend by one factor."""
-        parents: set[Term] = {(one,) for one in range(len(self.factors.features))}
+        """What a new product may extend by one factor.
+
+        A factor alone is offered too. Centring a strong product leaves a trace of each factor,
+        which the splines may be too stiff for, and which another product would otherwise take up.
+        """
+        parents: set[Term] = {(), *((one,) for one in range(len(self.factors.features)))}
         for term in self.terms:
             parents |= {term, *combinations(term, len(term) - 1)}
         if len(self.factors.leading) <= _FEW_FEATURES:
@@ -140,16 +145,9 @@ class Start:
         factors, parents = self.factors, self._parents()
         if len(factors.features) < 2:
             return [], np.empty(0)
-        pulls = self.model.pulls()[self.sample]
-        pulls = (pulls / (np.abs(pulls).max() or 1)).astype(np.float32)
-        sums, variances = np.zeros((2, len(parents), len(factors.features)))
-        for first in range(0, len(pulls), _CHUNK_ROWS):
-            chunk = factors.values[:, self.sample[first : first + _CHUNK_ROWS]]
-            pulled = _products(chunk, parents) * pulls[first : first + _CHUNK_ROWS]
-            sums += pulled @ chunk.T
-            variances += pulled**2 @ (chunk**2).T
         needed = special.ndtri(self._levels(parents) / 2) ** 2
-        excess = sums**2 / (variances + _TINY) - needed
+        pulls, pair = self.model.pulls(), partial(_products, terms=parents)
+        excess = product_z(factors.values, pulls, self.sample, pair) ** 2 - needed
         found: dict[Term, float] = {}
         known, size = set(self.terms), _WIDE_BATCH if factors.are_dependent else _BATCH
         size = min(size, max(_MAX_CELLS // 3 // factors.values.shape[1], _MIN_BATCH))
@@ -202,9 +200,8 @@ class Start:
 def _products(factors: NDArray[np.float32], terms: Iterable[Term]) -> NDArray[np.float32]:
     """By term and row."""
     terms = list(terms)
-    products = np.empty((len(terms), factors.shape[1]), np.float32)
-    for product, (first, *others) in zip(products, terms, strict=True):
-        product[:] = factors[first]
-        for factor in others:
+    products = np.ones((len(terms), factors.shape[1]), np.float32)
+    for product, term in zip(products, terms, strict=True):
+        for factor in term:
             product *= factors[factor]
     return products

@@ -33,7 +33,7 @@ def spare_twins(subject: Subject, test: PairedTest, wanted: Collection[str]) -> 
         return {}
     problem = replace(subject.rows, offsets=full.offsets[0]).problem((), n_threads)
     shares = importances(problem, test.unrestricted_groves(), n_threads)
-    order = sorted(range(len(names)), key=lambda one: (start.weight(one), shares[one]))
+    order = sorted(range(len(names)), key=lambda one: (start.weight((one,)), shares[one]))
     left, stand_ins = [names[one] for one in order], dict[str, str]()
     for name in list(left):
         others = [other for other in left if {name, other} in twins]

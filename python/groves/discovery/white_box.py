@@ -12,6 +12,7 @@ from scipy.special import expit
 from groves import arguments
 from groves.data.columns import read_columns
 from groves.data.examples import read_offsets
+from groves.data.folds import other_rows
 from groves.data.task import read_task
 from groves.data.vectors import Floats
 from groves.discovery.crossfit import FeatureSet
@@ -126,7 +127,7 @@ def white_box(
     named = [] if by is None or by == "auto" else [_read_by(subject, by)]
     subject.require_evidence("A white-box model", 2)
     held_out = subject.deal(run.seed)[0]
-    training = np.delete(np.arange(subject.n_rows, dtype=np.uint32), held_out)
+    training = other_rows(held_out, subject.n_rows)
     if interactions is None:
         selection, interactions = select_and_detect(
             subject.take(training), named, N_CANDIDATES, Options(), run

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from groves import arguments
 from groves.data.classes import read_groups
-from groves.data.folds import deal_folds
+from groves.data.folds import deal_folds, other_rows
 from groves.linear.engine import Fold
 from groves.linear.problem import Problem
 
@@ -58,7 +58,7 @@ def _counted(problem: Problem, cv: Any, codes: NDArray[np.intp] | None) -> Any:
         raise ValueError(f"{n_folds} folds of cv need as many groups, but groups has {n_units}.")
     if is_logistic and np.bincount(problem.target.astype(np.intp)).min() < n_folds:
         folds = deal_folds(n_rows, n_folds, 0, problem.target, codes)
-        return [(np.delete(np.arange(n_rows), fold), fold) for fold in folds]
+        return [(other_rows(fold, n_rows), fold) for fold in folds]
     if codes is None:
         return n_folds
     return (StratifiedGroupKFold if is_logistic else GroupKFold)(n_folds)

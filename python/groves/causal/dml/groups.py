@@ -10,9 +10,9 @@ from scipy import sparse
 from groves.causal.dml.evidence import Evidence
 from groves.causal.dml.instruments import FirstStage
 from groves.causal.dml.joint import JointEffects, correlations_of
-from groves.causal.folds import MIN_ARM
 from groves.causal.inference import Inference, covariance, pool
 from groves.data.strata import Strata
+from groves.data.treatment import MIN_ARM
 
 _UNKNOWN = Inference(math.nan, math.inf, None)
 

@@ -38,9 +38,9 @@ class JointEffects(Reportable):
     # In the user's units. One that cannot be estimated is NaN, with an infinite error.
     inferences: Sequence[Inference]
     correlations: Floats
-    effects: Mapping[str, CausalEffect] = field(default_factory=dict)
+    effects: Mapping[str, "CausalEffect"] = field(default_factory=dict)  # noqa: UP037
 
-    def __getitem__(self, treatment: str) -> CausalEffect:
+    def __getitem__(self, treatment: str) -> "CausalEffect":  # noqa: UP037
         return self.effects[treatment]
 
     @cached_property

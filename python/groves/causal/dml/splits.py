@@ -9,10 +9,10 @@ import numpy as np
 
 from groves import arguments
 from groves.causal.cohort import Cohort
-from groves.causal.folds import MIN_ARM, require_enough
 from groves.data.classes import read_groups
 from groves.data.folds import deal_folds
 from groves.data.study import Codes, Study
+from groves.data.treatment import MIN_ARM, require_enough
 from groves.data.vectors import Floats, is_zero_or_one
 from groves.linear.engine import Rows
 from groves.linear.folds import read_fold

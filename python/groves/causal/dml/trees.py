@@ -17,6 +17,7 @@ from groves._core import Grove, Table, predict_groves
 from groves.causal.dml.lasso import LinearFits
 from groves.causal.dml.splits import gather
 from groves.causal.dml.task import Task
+from groves.data.folds import other_rows
 from groves.data.vectors import Floats, effective_size
 from groves.linear.engine import Rows as Positions
 from groves.trees.engine import Bag, Recipe, Rows, train_groves
@@ -156,7 +157,7 @@ def _grow(
         problems.append(rows.problem((), empty.n_threads))
     grown: list[list[Grove]] = [[] for _ in range(len(problems) * n_bags)]
     generator = np.random.default_rng(task.seed)
-    outside = [_others(fold.training, n_rows) for fold in task.folds]
+    outside = [other_rows(fold.training, n_rows) for fold in task.folds]
     for layer, leaf_fraction in enumerate(recipe.leaf_fractions):
         # A small tree is settled long before it has seen a million rows.
         size = max(_ROWS_PER_NODE / leaf_fraction if leaf_fraction else n_rows, _MIN_SAMPLE)
@@ -180,11 +181,7 @@ def _unseen(
     training: Positions, n_rows: int, size: float, generator: np.random.Generator
 ) -> Positions:
     """All rows but about `size` of the training ones."""
-    return _others(training[generator.random(len(training)) < size / len(training)], n_rows)
-
-
-def _others(rows: Positions, n_rows: int) -> Positions:
-    return np.delete(np.arange(n_rows, dtype=np.uint32), rows)
+    return other_rows(training[generator.random(len(training)) < size / len(training)], n_rows)
 
 
 def _blend(task: Task, base: Floats, candidates: Floats) -> Floats:
