@@ -189,10 +189,12 @@ def test_features_that_are_all_near_copies_leave_one():
     assert (result.table.height, len(result.copies)) == (0, 2)
 
 
-def test_a_correlate_does_not_stand_in_for_a_long_tail():
-    u, v, c, noise = np.random.default_rng(1).normal(size=(4, 20_000))
+@pytest.mark.parametrize(("seed", "cap", "power"), [(2, np.inf, 1.25), (7, 15, 2)])
+def test_a_correlate_does_not_stand_in_for_a_long_tail(seed, cap, power):
+    u, v, c, noise = np.random.default_rng(seed).normal(size=(4, 20_000))
     a, b = np.exp(u), np.exp(0.93 * u + np.sqrt(1 - 0.93**2) * v)
-    assert detect(frame([a, b, c], a * c + noise / 2)).significant == [("x1", "x3")]
+    y = np.minimum(a, cap) ** power * c + noise / 2
+    assert detect(frame([a, b, c], y)).significant == [("x1", "x3")]
 
 
 def test_the_strongest_pair_is_tested_whatever_its_name():

@@ -45,8 +45,9 @@ _FEW_FEATURES = 20
 _SCREENED_ROWS = 30_000
 # The target has unit variance and single precision, so a smaller gain for each row is rounding.
 _LEAST_GAIN = 1e-9
-# A product needs this share of its variance to be new.
-_LEAST_NOVELTY = 1e-3
+# A product needs this share of its variance to be new. A higher bar would keep out the last
+# refinements of a strong product, and leave them to those with a correlate in them.
+_LEAST_NOVELTY = 1e-6
 _TINY = float(np.finfo(float).tiny)
 
 
