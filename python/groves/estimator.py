@@ -1,8 +1,5 @@
 """Saving, loading and pickling, the same for every estimator."""
 
-import datetime
-import math
-from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +12,12 @@ import groves
 from groves import model_file
 from groves.atomic import FilePath, replace_file
 from groves.conformance import require, require_declared_types
-from groves.data.classes import as_labels, classes_from_json, classes_to_json
 from groves.data.columns import listing
+from groves.data.parameters import from_json, to_json
 from groves.data.schema import Schema
 from groves.data.vectors import read_target, read_weights
 from groves.model_file import ModelFileError
 
-_MOMENTS = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _MALFORMED = (
     LookupError,
     TypeError,
@@ -87,7 +83,7 @@ class Estimator(BaseEstimator):
 
     def save(self, path: FilePath) -> None:
         """Writes the fitted model to `path`, atomically. `groves.load` reads it."""
-        parameters = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
+        parameters = {name: to_json(value) for name, value in self.get_params(deep=False).items()}
         data = self._to_bytes(parameters)
         with replace_file(path) as file:
             file.write(data)
@@ -129,38 +125,6 @@ class Regressor(RegressorMixin):
             return float(r2_score(target / size, predicted / size, sample_weight=weights))
 
 
-def _plain(value: object) -> Any:
-    """A parameter as JSON. Objects such as generators and splitters are not kept."""
-    if isinstance(value, _MOMENTS):
-        return {"label": classes_to_json(as_labels(value))}
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and math.isinf(value):
-        return {"float": str(value)}
-    if isinstance(value, tuple):
-        return {"tuple": [_plain(item) for item in value]}
-    if isinstance(value, Mapping):
-        return {"pairs": [[_plain(key), _plain(item)] for key, item in value.items()]}
-    if isinstance(value, Collection) and not isinstance(value, str):
-        return [_plain(item) for item in value]
-    return value if isinstance(value, str | int | float) else None
-
-
-def _restored(value: Any) -> Any:
-    if isinstance(value, dict) and "label" in value:
-        return classes_from_json(value["label"])[0]
-    if isinstance(value, dict) and "float" in value:
-        return float(value["float"])
-    if isinstance(value, dict) and "pairs" in value:
-        return {_restored(key): _restored(item) for key, item in value["pairs"]}
-    # Format 1 had only text keys.
-    if isinstance(value, dict) and "dict" in value:
-        return {key: _restored(item) for key, item in value["dict"].items()}
-    if isinstance(value, dict):
-        return tuple(map(_restored, value["tuple"]))
-    return list(map(_restored, value)) if isinstance(value, list) else value
-
-
 def load(path: FilePath) -> Any:
     """Reads a model written by `save`. Nothing in the file is run as code."""
     with Path(path).expanduser().open("rb") as file:
@@ -178,7 +142,7 @@ def load(path: FilePath) -> Any:
             raise ModelFileError(
                 f"{path} sets {listing(unknown)}, which this release lacks. Upgrade groves."
             )
-        model = kind(**{name: _restored(value) for name, value in header["parameters"].items()})
+        model = kind(**{name: from_json(value) for name, value in header["parameters"].items()})
         model._import_fit(header["fit"], payload)
         # A checksum shows only that the file is as it was written, not that `save` wrote it.
         require_declared_types(model._fit)
