@@ -25,7 +25,7 @@ _MAY_LACK_ROWS = (
 # A quoted column, a file, or an argument.
 _NAMED = re.compile(
     r"'.*'|\.attr|\b(alpha|X|y|data|target|covariates?|features?|sample_weight|groups|clusters|offset|cv|"
-    r"outcome|treatment|instrument|caliper|tolerance|ratio|arms|[a-z]+_[a-z_]+)\b"
+    r"learner|outcome|treatment|instrument|caliper|tolerance|ratio|arms|[a-z]+_[a-z_]+)\b"
 )
 
 

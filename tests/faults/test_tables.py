@@ -27,6 +27,14 @@ def test_a_call_answers_or_refuses_clearly(name):
     assert "answered" in {run(seed, name) for seed in range(max(CALLS[name][0] // 2, 8))}
 
 
+@pytest.mark.parametrize(
+    ("seed", "name", "ending"),
+    [(42028, "rank_features", "answered"), (48641, "double_ml", "refused")],
+)
+def test_rare_tables(seed, name, ending):
+    assert run(seed, name) == ending
+
+
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 @pytest.mark.parametrize(
     "model",

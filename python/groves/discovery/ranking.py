@@ -143,7 +143,9 @@ def rank(
         draws = permutation_scores(subject, recipe, n_bags, run)
     else:
         draws = _counts(subject, recipe, n_bags, run)[:, int(method == "corrected")] / n_trees
-    scores, errors = draws.mean(axis=0), draws.std(axis=0, ddof=1) / np.sqrt(len(draws))
+    # A deviance is in the target's units, where sums and squares could overflow.
+    scores = (draws / len(draws)).sum(axis=0)
+    errors = np.hypot.reduce((draws - scores) / np.sqrt(len(draws) * (len(draws) - 1)), axis=0)
     order = np.argsort(-scores, kind="stable")
     names = [subject.names[feature] for feature in order]
     leading = order[:MAX_FEATURES].tolist()

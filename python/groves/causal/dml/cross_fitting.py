@@ -19,6 +19,8 @@ from groves.data.treatment import Treatment
 from groves.data.vectors import Floats, Scaling, is_zero_or_one
 
 INTERACTIVE_ESTIMANDS = ("ate", "att", "atc", "ato")
+# Of a treatment's variance.
+_ROUNDING = 1e-20
 
 
 def drivers_of(study: Study) -> tuple[Treatment, ...]:
@@ -101,6 +103,10 @@ class CrossFit:
             return scores.local(*parts) if estimand == "late" else parts[0]
         outcomes, *rest = (values - predicted[0] for values, predicted in responses)
         if rest:
+            if weights @ rest[0] ** 2 < _ROUNDING:
+                raise ValueError(
+                    f"The covariates determine the {study.treatment}, so no instrument can move it."
+                )
             instruments = np.array([residuals for _, residuals in drivers])
             merged = scores.merge_instruments(
                 instruments, rest[0], weights, study.clusters, self.is_ours("instrument")
