@@ -29,7 +29,11 @@ def test_a_call_answers_or_refuses_clearly(name):
 
 @pytest.mark.parametrize(
     ("seed", "name", "ending"),
-    [(42028, "rank_features", "answered"), (48641, "double_ml", "refused")],
+    [
+        (42028, "rank_features", "answered"),
+        (48641, "double_ml", "refused"),
+        (82747, "white_box", "refused"),
+    ],
 )
 def test_rare_tables(seed, name, ending):
     assert run(seed, name) == ending
@@ -95,6 +99,15 @@ def test_the_band_of_a_features_effect_follows_the_unit(unit):
         return (table["high"] - table["low"]).to_numpy()
 
     assert_allclose(band(Y * unit) / unit, band(Y), rtol=1e-4)
+
+
+def test_rows_of_no_weight_need_no_covariates():
+    roles, data = {"outcome": "y", "treatment": "d"}, STUDY["y", "d"]
+    weighted = data.with_columns(w=np.arange(120) < 100)
+    effect = groves.difference_in_means(weighted, **roles, sample_weight="w")
+    assert effect.estimate == pytest.approx(
+        groves.difference_in_means(data[:100], **roles).estimate
+    )
 
 
 def test_an_empty_category_changes_no_effect():

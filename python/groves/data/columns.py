@@ -34,7 +34,8 @@ class Columns:
 
     def rows(self, rows: slice | NDArray[np.intp]) -> Columns:
         values = [column[rows] for column in self.values]
-        return Columns(self.names, values, len(values[0]), self.named)
+        n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+        return Columns(self.names, values, n_rows, self.named)
 
 
 def require_columns(wanted: Sequence[str], present: Sequence[str], argument: str = "") -> None:

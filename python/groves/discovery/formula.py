@@ -61,8 +61,12 @@ class Formula:
 
     def matrix(self, columns: Columns) -> Floats:
         own = _dense(self.encoding, columns)
-        centred = own - self.centers
-        products = (centred[:, list(term)].prod(axis=1) for term in self.products)
+        with np.errstate(over="ignore", invalid="ignore"):
+            centred = own - self.centers
+            products = [centred[:, list(term)].prod(axis=1) for term in self.products]
+        for name, values in zip(self.names[own.shape[1] :], products, strict=True):
+            if not np.isfinite(values).all():
+                raise ValueError(f"The product {name!r} overflows. Change its columns' units.")
         return np.column_stack([own, *products])
 
 
