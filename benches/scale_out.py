@@ -17,7 +17,7 @@ from benches.scaling import FIXED
 def run(options: Namespace) -> None:
     common = {"n_jobs": options.threads, "random_state": 0, "progress": False}
     cluster = {"n_workers": options.threads, "threads_per_worker": 1}
-    with Client(**cluster, host="127.0.0.1", dashboard_address=None):
+    with Client(**cluster, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         backends = [{}, {"backend": "dask"}, {"backend": "loky", "n_jobs": options.threads}]
         # Starts the workers, and their imports.
         for backend in backends:

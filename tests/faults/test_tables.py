@@ -142,13 +142,6 @@ def test_dates_as_classes_and_infinite_parameters_are_saved(tmp_path):
         assert loaded.get_params() == model.get_params()
 
 
-@pytest.mark.parametrize("method", [groves.double_ml, groves.residual_balance])
-def test_levels_that_assign_the_treatment_together_are_refused(method):
-    ward = (np.arange(120) % 6 + 6 * STUDY["d"].to_numpy()).astype(str)
-    with pytest.raises(ValueError, match="'ward' determines the treatment"):
-        method(STUDY.with_columns(ward=ward), outcome="y", treatment="d")
-
-
 def test_a_single_precision_level_is_named_as_it_was_typed():
     data = STUDY.with_columns(d=np.where(STUDY["d"], 0.1, 0.3).astype(np.float32))
     assert groves.difference_in_means(data, outcome="y", treatment="d", treated=0.1).control == 0.3

@@ -14,7 +14,7 @@ from groves.scale_out import clusters
 
 @pytest.fixture(scope="package")
 def dask_client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
     with (
         LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster,
         Client(cluster) as client,

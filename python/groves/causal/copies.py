@@ -57,11 +57,7 @@ def refuse_copied_terms(study: Study, terms: Terms, explained: Floats) -> None:
         for term in closest[explained[closest] > _SUSPECT]
         if explained[term] >= _TREATMENT_COPY or len(np.unique(terms.matrix[:, term])) <= 3
     ]
-    # Many levels may assign it together, while each explains little.
-    flags = terms.is_binary & (terms.sources >= 0)
-    by_levels = np.bincount(terms.sources[flags], explained[flags], 1)
-    assigning = [one for one in np.argsort(-by_levels)[:3].tolist() if by_levels[one] > _SUSPECT]
-    _examine(study, terms, [*terms.sources[suspects].tolist(), *assigning])
+    _examine(study, terms, terms.sources[suspects].tolist())
 
 
 def require_variation(study: Study, unexplained: float, suspect: str) -> None:
