@@ -26,7 +26,12 @@ def _conforms(value: Any, hint: Any) -> bool:
     if isinstance(hint, typing.TypeAliasType):
         return _conforms(value, hint.__value__)
     if hint is float:
-        return type(value) in (int, float) and math.isfinite(value)
+        # NumPy would hold a larger integer as an object.
+        return (
+            math.isfinite(value)
+            if type(value) is float
+            else _conforms(value, int) and abs(value) < 2**63
+        )
     if hint in (str, int, bool):
         return type(value) is hint
     origin, parts = typing.get_origin(hint), typing.get_args(hint)

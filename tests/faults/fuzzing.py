@@ -112,6 +112,9 @@ def try_model(dice, folder):
         model = within_memory(groves.load, path, size)
     except groves.ModelFileError:
         return "refused"
+    # Hundreds of threads are a valid request, but their stacks exceed the cap.
+    if isinstance(model.n_jobs, int) and model.n_jobs > 8:
+        model.n_jobs = 8
     # A changed number makes another model, which may well overflow.
     with np.errstate(all="ignore"):
         use_model(model, X := every_kind_of_column(70))
