@@ -8,12 +8,13 @@ from benches.board.tables import GROWTHS, SHAPES
 from benches.board.trial import Outcome, measure
 from benches.common import header, row
 
-_LIMIT = 60.0
 # A peer is stopped once it has taken this many times as long, but no sooner than the second.
 _PATIENCE, _LEAST_WAIT = 2.0, 1.0
 _FOR_GROWTH_ONLY = "longest"
 # Reading a container is the same for every call, so these stand for the rest.
 _CONTAINERS, _CONTAINED = ("pandas", "lazy"), ("AdditiveGrovesRegressor", "predict", "double_ml")
+# CatBoost takes many minutes to fit the model that these would start from.
+_WIDE, _NEED_MODELS = ("wide", "widest"), ("predict", "explain", "load", "feature_effect")
 
 
 def run(options: Namespace) -> None:
@@ -23,8 +24,8 @@ def run(options: Namespace) -> None:
     if calls := [call for call in CALLS if call in cases]:
         header("Call", "Peer", *shapes, "Growth", "Peak, MB", "Python")
     for call in calls:
-        own = [one for one in shapes if one not in _CONTAINERS or call in _CONTAINED]
-        ours = {one: measure(call, "ours", one, options.threads, _LIMIT) for one in own}
+        own = [one for one in shapes if _applies(call, one)]
+        ours = {one: measure(call, "ours", one, options.threads, options.limit) for one in own}
         cells = [
             _cell(call, one, ours[one], options.threads) if one in own else "" for one in shapes
         ]
@@ -32,6 +33,12 @@ def run(options: Namespace) -> None:
     if "commands" in cases:
         print()
         time_commands(options.threads)
+
+
+def _applies(call: str, shape: str) -> bool:
+    if shape in _CONTAINERS:
+        return call in _CONTAINED
+    return shape not in _WIDE or call not in _NEED_MODELS
 
 
 def _cell(call: str, shape: str, ours: Outcome, n_threads: int) -> str:
