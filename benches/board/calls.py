@@ -43,6 +43,9 @@ def _predict(table: Table, n_threads: int) -> Callable[[], Any]:
 
 
 def _explain(table: Table, n_threads: int) -> Callable[[], Any]:
+    # No import is timed, on either side.
+    import shap  # noqa: F401
+
     return partial(_small_model(table, n_threads).explain, table.features.head(peers.MODEL_ROWS))
 
 
