@@ -64,8 +64,6 @@ def logistic(table: Table, _: int) -> Work:
     from skglm import SparseLogisticRegression
 
     model, signs = SparseLogisticRegression(ALPHA), 2 * table.label - 1
-    # Compiles it.
-    model.fit(table.design()[:100], signs[:100])
     return lambda: model.fit(table.design(), signs)
 
 

@@ -7,7 +7,7 @@ import signal
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -57,7 +57,11 @@ def _serve(sender: Connection, folder: str, call: str, side: str, shape: str, n:
     os.setpgrp()
     os.chdir(folder)
     warnings.simplefilter("ignore")
-    work = getattr(CALLS[call], side)(Table(SHAPES[shape]), n)
+    job = getattr(CALLS[call], side)
+    if side == "theirs":
+        # A first call starts workers or compiles, and the peer could be stopped for that alone.
+        job(Table(replace(SHAPES[shape], n_rows=200, n_columns=5)), n)()
+    work = job(Table(SHAPES[shape]), n)
     threadpool_limits(n)
     sender.send("ready")
     try:
