@@ -43,12 +43,12 @@ def _applies(call: str, shape: str) -> bool:
 
 def _cell(call: str, shape: str, ours: Outcome, n_threads: int) -> str:
     if ours.status != "done":
-        return "refused" if ours.status == "refused" else f"> {ours.seconds:.0f}"
+        return f"> {ours.seconds:.0f}" if ours.status == "stopped" else ours.status
     seconds = f"{float(f'{ours.seconds:.2g}'):g}"
     if CALLS[call].theirs is None or shape == _FOR_GROWTH_ONLY:
         return seconds
     theirs = measure(call, "theirs", shape, n_threads, max(_PATIENCE * ours.seconds, _LEAST_WAIT))
-    if theirs.status == "refused":
+    if theirs.status in ("refused", "failed"):
         return seconds
     ratio = theirs.seconds / ours.seconds
     text = f"{'>' * (theirs.status == 'stopped')}{float(f'{ratio:.2g}'):g}×"

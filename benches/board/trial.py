@@ -31,7 +31,7 @@ class Outcome:
     seconds: float
     megabytes: float = 0.0
     python_share: float = 0.0
-    # "done", "stopped" after `seconds`, or "refused".
+    # "done", "stopped" after `seconds`, "refused", or "failed".
     status: str = "done"
 
 
@@ -46,6 +46,8 @@ def measure(call: str, side: str, shape: str, n_threads: int, limit: float) -> O
         try:
             receiver.recv()
             return receiver.recv() if receiver.poll(limit) else Outcome(limit, status="stopped")
+        except EOFError:
+            return Outcome(0.0, status="failed")
         finally:
             # With its workers, if it has any.
             with contextlib.suppress(ProcessLookupError):
