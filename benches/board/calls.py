@@ -23,18 +23,23 @@ class Call:
     theirs: Job | None = None
 
 
+def _configured(name: str, n_threads: int) -> Callable[..., Any]:
+    """An estimator or an analysis, with those of the common arguments that it takes."""
+    call = getattr(groves, name)
+    common = {"n_jobs": n_threads, "random_state": 0, "progress": False}
+    return partial(call, **{key: common[key] for key in common.keys() & signature(call).parameters})
+
+
 def _fit(kind: str, target: str, **options: Any) -> Job:
     def job(table: Table, n_threads: int) -> Callable[[], Any]:
-        model = getattr(groves, kind)(**options)
-        wanted = {"n_jobs": n_threads, "random_state": 0, "progress": False}
-        model.set_params(**{key: wanted[key] for key in wanted.keys() & model.get_params()})
+        model = _configured(kind, n_threads)(**options)
         return partial(model.fit, table.X, getattr(table, target))
 
     return job
 
 
 def _small_model(table: Table, n_threads: int) -> groves.AdditiveGrovesRegressor:
-    model = groves.AdditiveGrovesRegressor(n_jobs=n_threads, random_state=0, progress=False)
+    model = _configured("AdditiveGrovesRegressor", n_threads)()
     return model.fit(table.features.head(peers.MODEL_ROWS), table.y[: peers.MODEL_ROWS])
 
 
@@ -70,10 +75,7 @@ def _path(table: Table, n_threads: int) -> Callable[[], Any]:
 
 def _analysis(name: str, frame: str, **roles: str) -> Job:
     def job(table: Table, n_threads: int) -> Callable[[], Any]:
-        function = getattr(groves, name)
-        wanted = {"n_jobs": n_threads, "random_state": 0, "progress": False}
-        options = {key: wanted[key] for key in wanted.keys() & signature(function).parameters}
-        return partial(function, getattr(table, frame), **roles, **options)
+        return partial(_configured(name, n_threads), getattr(table, frame), **roles)
 
     return job
 

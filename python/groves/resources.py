@@ -8,6 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 # A container's limit, in each version of Linux's control groups.
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -53,3 +57,9 @@ def interruptible[T](work: Callable[[], T], n_products: float) -> T:
         return future.result()
     finally:
         pool.shutdown(wait=False)
+
+
+def thin_svd(matrices: NDArray[np.float64]) -> Any:
+    """Of a matrix or a stack of them, and `interruptible`."""
+    n_products = 10 * matrices.size * min(matrices.shape[-2:])
+    return interruptible(lambda: np.linalg.svd(matrices, full_matrices=False), n_products)

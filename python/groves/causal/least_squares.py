@@ -1,13 +1,12 @@
 """Weighted least squares on a few columns, which may be collinear."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from groves.causal.inference import Clusters
 from groves.data.vectors import Floats
-from groves.resources import interruptible
+from groves.resources import interruptible, thin_svd
 
 # Directions with less than this share of the largest variance count as collinear.
 _COLLINEAR = 1e-11
@@ -81,8 +80,7 @@ class Basis:
         for size in np.unique(sizes):
             rows = order[sizes == size].reshape(-1, size)
             blocks = self.values[rows]
-            decompose = partial(np.linalg.svd, blocks * roots[rows, None], full_matrices=False)
-            _, singular, axes = interruptible(decompose, 10 * blocks.size * min(blocks.shape[1:]))
+            _, singular, axes = thin_svd(blocks * roots[rows, None])
             leverages = np.maximum(singular**2, _LEAST_FREEDOM)
             pulls = np.einsum("gik,gi->gk", blocks, self.weights[rows] * residuals[rows])
             pulls = np.einsum("gjk,gk->gj", axes, pulls) * (inflation(leverages) - 1) / leverages

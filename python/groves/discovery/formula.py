@@ -64,8 +64,9 @@ class Formula:
         with np.errstate(over="ignore", invalid="ignore"):
             centred = own - self.centers
             products = [centred[:, list(term)].prod(axis=1) for term in self.products]
-        for name, values in zip(self.names[own.shape[1] :], products, strict=True):
+        for position, values in enumerate(products, own.shape[1]):
             if not np.isfinite(values).all():
+                name = self.names[position]
                 raise ValueError(f"The product {name!r} overflows. Change its columns' units.")
         return np.column_stack([own, *products])
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 from groves.data.vectors import Floats
 from groves.linear.engine import Options, Solutions
 from groves.linear.problem import Problem
-from groves.resources import interruptible
+from groves.resources import interruptible, thin_svd
 
 _MAX_CELLS = 2**28
 # Keeps the score of a row that alone determines a coefficient finite, and very wrong.
@@ -94,10 +94,7 @@ def _ridge_errors(
     free = linalg.orth(unpenalised * roots[:, None])
     penalised = columns[:, ~is_free] / np.sqrt(ridge[~is_free]) * roots[:, None]
     penalised -= free @ (free.T @ penalised)
-    vectors, values, _ = interruptible(
-        lambda: np.linalg.svd(penalised, full_matrices=False),
-        10 * penalised.size * min(penalised.shape),
-    )
+    vectors, values, _ = thin_svd(penalised)
     is_kept = values > values.max(initial=0) * max(penalised.shape) * np.finfo(float).eps
     vectors, squares = vectors[:, is_kept], values[is_kept] ** 2
 
