@@ -7,7 +7,9 @@ import numpy as np
 
 from groves.causal.arms import Arm, Arms
 from groves.causal.conclusion import Estimate
+from groves.causal.fixed_effects import Regression
 from groves.causal.least_squares import Basis
+from groves.data.term_matrix import TermMatrix
 from groves.data.vectors import Floats
 
 _MAX_BENDS = 2
@@ -27,17 +29,18 @@ class ArmModel:
 
 
 def refit(
-    arms: Arms, arm: Arm, columns: Floats, weights: Floats, target: Floats, is_selected: bool
+    arms: Arms, arm: Arm, columns: TermMatrix, weights: Floats, target: Floats, is_selected: bool
 ) -> ArmModel:
     """Least squares on the arm. With it, the loadings balance `columns` exactly."""
-    basis, outcomes = Basis.fit(arm.of(columns), arm.weights), arms.outcomes[arm.rows]
-    everywhere, own = basis.at(columns), weights[arm.rows]
-    imbalances = target @ everywhere - own @ basis.values
+    own = arms.own_terms[arm] if columns is arms.terms.columns else columns.rows(arm.rows)
+    fit, outcomes = Regression.fit(own, arm.weights), arms.outcomes[arm.rows]
+    shortfalls = target.copy()
+    shortfalls[arm.rows] -= weights[arm.rows]
     return ArmModel(
-        everywhere @ basis.coefficients(outcomes),
+        fit.predict(outcomes, columns),
         # Selected columns fit some of the noise too, which the larger correction offsets.
-        basis.errors(outcomes, arm.clusters, 1.0 if is_selected else 0.5),
-        own + basis.weights * (basis.values @ imbalances),
+        fit.errors(outcomes, arm.clusters, 1.0 if is_selected else 0.5),
+        weights[arm.rows] + fit.loadings(shortfalls, columns),
     )
 
 
@@ -48,14 +51,16 @@ def outcome_model(arms: Arms, arm: Arm, weights: Floats, target: Floats) -> ArmM
     they lie furthest may bend midway between them.
     """
     chosen, moments = arms.own_outcome_columns(arm, arms.outcome_columns), arms.candidate_moments
-    columns, distances = arms.candidates(chosen), arms.distances[chosen]
+    columns = arms.candidates(chosen)
+    chosen = arms.in_matrix_order(chosen)[: columns.n_dense]
+    distances = arms.distances[chosen]
     distances[~np.isin(chosen, np.flatnonzero(~arms.terms.is_binary))] = 0
-    offsets = columns - moments.means[:, chosen].mean(axis=0)
+    apart = np.flatnonzero(distances > _APART)
+    offsets = columns.dense[:, apart] - moments.means[:, chosen[apart]].mean(axis=0)
     n_above = np.count_nonzero(arm.of(offsets) > 0, axis=0)
-    distances[np.minimum(n_above, len(arm.rows) - n_above) < _ROWS_PER_SIDE] = 0
-    bent = np.argsort(-distances)[:_MAX_BENDS]
-    bends = np.abs(offsets[:, bent[distances[bent] > _APART]])
-    return refit(arms, arm, np.vstack([columns.T, bends.T]).T, weights, target, True)
+    able = np.flatnonzero(np.minimum(n_above, len(arm.rows) - n_above) >= _ROWS_PER_SIDE)
+    bent = able[np.argsort(-distances[apart[able]])[:_MAX_BENDS]]
+    return refit(arms, arm, columns.with_dense(np.abs(offsets[:, bent])), weights, target, True)
 
 
 def combine(

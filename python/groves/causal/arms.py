@@ -1,21 +1,18 @@
 """A study of two arms, prepared once for every estimator that weights or regresses."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from groves import arguments
 from groves.causal import selection
 from groves.causal.cohort import Cohort
-from groves.causal.copies import refuse_copied_terms
 from groves.causal.diagnostics import Moments
+from groves.causal.fixed_effects import Regression
 from groves.causal.inference import Clusters
-from groves.causal.selection import Positions
-from groves.data.study import Roles, read_study
+from groves.data.term_matrix import Positions, TermMatrix, take_rows
 from groves.data.vectors import Floats
 
 # Whether the control arm and the treated arm are among those whose effect is wanted.
@@ -42,16 +39,19 @@ class Arm:
 
     def of(self, matrix: Floats) -> Floats:
         """Its rows of a column-major matrix, in that layout."""
-        return matrix.T.take(self.rows, axis=1).T
+        return take_rows(matrix, self.rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Arms(Cohort):
+    # Rows left out because the other arm lacks their level.
+    n_alone: int = 0
+
     @classmethod
     def of(cls, cohort: Cohort) -> Arms:
         if isinstance(cohort, Arms):
             return cohort
-        arms = cls(**vars(cohort))
+        arms = cls(*(getattr(cohort, one.name) for one in fields(Cohort)))
         for arm in arms.both:
             if arm.clusters is not None and arm.clusters.min() == arm.clusters.max():
                 raise ValueError(
@@ -82,8 +82,8 @@ class Arms(Cohort):
         return weights
 
     @cached_property
-    def own_terms(self) -> dict[Arm, Floats]:
-        return {arm: arm.of(self.terms.matrix) for arm in self.both}
+    def own_terms(self) -> dict[Arm, TermMatrix]:
+        return {arm: self.terms.columns.rows(arm.rows) for arm in self.both}
 
     @cached_property
     def moments(self) -> Moments:
@@ -106,13 +106,15 @@ class Arms(Cohort):
 
     @cached_property
     def components(self) -> Floats:
-        variance = float(self.moments.total_variances(self.share).mean())
-        return selection.leading_components(self.terms.matrix, self.weights, variance)
+        """Of the dense terms. A rare level varies too little to add to one."""
+        variances = self.moments.total_variances(self.share)[: self.terms.columns.n_dense]
+        return selection.leading_components(self.terms.matrix, self.weights, variances)
 
     @cached_property
     def candidate_moments(self) -> Moments:
         """The candidates are the terms, followed by their leading principal components."""
-        added = Moments.of([(arm.of(self.components), arm.weights) for arm in self.both])
+        own = [(TermMatrix(arm.of(self.components)), arm.weights) for arm in self.both]
+        added = Moments.of(own)
         variances = np.hstack([self.moments.variances, added.variances])
         return Moments(np.hstack([self.moments.means, added.means]), variances)
 
@@ -127,64 +129,90 @@ class Arms(Cohort):
         moments = self.candidate_moments
         return np.asarray(np.abs(moments.differences / moments.spreads) / self.noise)
 
-    def candidates(self, positions: Positions) -> Floats:
-        n_terms, columns = len(self.terms.names), np.empty((len(positions), len(self.weights)))
-        for column, at in zip(columns, positions.tolist(), strict=True):
-            column[:] = (
-                self.terms.matrix[:, at] if at < n_terms else self.components[:, at - n_terms]
-            )
-        return columns.T
+    def in_matrix_order(self, positions: Positions) -> Positions:
+        """The order of `candidates(positions)`: terms that are dense, components, rare levels."""
+        kinds = (positions >= len(self.terms.names)) + 2 * self._is_level(positions)
+        return np.take(positions, np.argsort(kinds, kind="stable"))
 
-    def own_candidates(self, arm: Arm) -> Floats:
-        return _side_by_side(self.own_terms[arm], arm.of(self.components))
+    def head(self, positions: Positions, count: int) -> Positions:
+        """The first few, and every rare level: one takes no rows from the fit of another."""
+        is_level = self._is_level(positions)
+        return np.append(positions[~is_level][:count], positions[is_level])
+
+    def _is_level(self, positions: Positions) -> NDArray[np.bool_]:
+        return (self.terms.columns.n_dense <= positions) & (positions < len(self.terms.names))
+
+    def candidates(self, positions: Positions, arm: Arm | None = None) -> TermMatrix:
+        """On the rows of one arm, or on all."""
+        n_terms = len(self.terms.names)
+        terms = self.terms.columns if arm is None else self.own_terms[arm]
+        components = self.components[:, positions[positions >= n_terms] - n_terms]
+        added = components if arm is None else arm.of(components)
+        return terms.columns(positions[positions < n_terms]).with_dense(added)
+
+    @cached_property
+    def every_candidate(self) -> Positions:
+        """In the order of the terms `with_dense` components."""
+        return self.in_matrix_order(np.arange(len(self.distances)))
 
     @cached_property
     def outcome_columns(self) -> Positions:
         """The candidates that predict the outcome within arms. Pooling doubles the evidence."""
         moments, indices = self.candidate_moments, self.is_treated.astype(np.intp)
-        centred = selection.Wide(
-            lambda chosen: self.candidates(chosen) - moments.means[:, chosen].T[:, indices].T,
+
+        def centred(chosen: Positions) -> TermMatrix:
+            columns = self.candidates(chosen)
+            means = moments.means[:, self.in_matrix_order(chosen)[: columns.n_dense]]
+            for column, own in zip(columns.dense.T, means.T, strict=True):
+                column -= own[indices]
+            return columns
+
+        columns = selection.Wide(
+            centred,
+            self.in_matrix_order,
             # Residuals sum to zero in each arm, so these need no centring.
-            lambda vector: np.append(vector @ self.terms.matrix, vector @ self.components),
+            lambda vector: np.append(vector @ self.terms.columns, vector @ self.components),
             np.sqrt([1 - self.share, self.share] @ moments.variances),
+            # Rare levels cannot be centred, so the arms' means are fitted beside them.
+            self.study.treatment.values if self.terms.columns.n_levels else None,
         )
         means = np.bincount(indices, self.even_weights * self.outcomes)
-        return selection.outcome_columns(centred, self.outcomes - means[indices], self.weights)
+        outcomes = self.outcomes - means[indices]
+        chosen, residuals = selection.outcome_columns(columns, outcomes, self.weights)
+        return self._with_categories(chosen, residuals)
+
+    def _with_categories(self, chosen: Positions, residuals: Floats) -> Positions:
+        """Adds the levels of each category that explains `residuals` as a whole, commonest first.
+
+        Many levels that each matter too little for a lasso can confound a great deal together.
+        """
+        for terms in self.terms.of_categories.values():
+            levels = self.terms.columns.indicators(terms)
+            if selection.explains(levels, residuals, self.weights):
+                by_size = terms[np.argsort(-(self.weights @ levels), kind="stable")]
+                chosen = np.append(chosen, by_size[~np.isin(by_size, chosen)])
+        return chosen
 
     def own_outcome_columns(self, arm: Arm, forced: Positions) -> Positions:
         """The head of `forced`, and the candidates that predict more of the outcome in this arm."""
         terms, components = self.own_terms[arm], arm.of(self.components)
         own = selection.Wide(
-            lambda chosen: arm.of(self.candidates(chosen)),
+            lambda chosen: self.candidates(chosen, arm),
+            self.in_matrix_order,
             lambda vector: np.append(vector @ terms, vector @ components),
             np.sqrt(self.candidate_moments.variances[arm.index]),
         )
         outcomes, head = self.outcomes[arm.rows], forced[: len(arm.rows) // 3]
-        return selection.outcome_columns(own, outcomes, arm.weights, head)
+        return selection.outcome_columns(own, outcomes, arm.weights, head)[0]
 
     @cached_property
     def confounders(self) -> Positions:
         """The candidates that predict the outcome or the treatment, the strongest first."""
         treatment = self.study.treatment.values
-        matrix = _side_by_side(self.terms.matrix, self.components)
-        predictors = selection.treatment_columns(matrix, treatment, self.weights)
+        matrix = self.terms.columns.with_dense(self.components)
+        positions = selection.treatment_columns(matrix, treatment, self.weights)
+        predictors = self.every_candidate[positions]
+        if self.terms.of_categories:
+            fit = Regression.fit(self.candidates(predictors), self.weights)
+            predictors = self._with_categories(predictors, fit.residuals(treatment))
         return selection.merge(self.outcome_columns, predictors)
-
-
-def _side_by_side(left: Floats, right: Floats) -> Floats:
-    return np.vstack([left.T, right.T]).T if right.size else left
-
-
-def read_arms(
-    data: Any, roles: Roles, expand: object = False, needs_covariates: bool = True
-) -> Arms:
-    expands = arguments.flag("expand", expand)
-    study = read_study(data, roles, needs_covariates)
-    if not study.treatment.has_arms:
-        raise ValueError(
-            f"The {study.treatment} has more than two values, and this method compares two arms. "
-            "Keep the rows of two, or use double_ml for a dose."
-        )
-    arms = Arms.of(Cohort.prepare(study, expands))
-    refuse_copied_terms(arms.study, arms.terms, arms.moments.explained(arms.share))
-    return arms

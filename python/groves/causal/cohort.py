@@ -33,7 +33,7 @@ class Cohort:
 
     @staticmethod
     def prepare(study: Study, expands: bool = False, taming: str | None = None) -> Cohort:
-        """`taming` is "levels", or "all" to make infinite numbers finite too."""
+        """`taming` is "levels", for dense terms, or "all" to make infinite numbers finite too."""
         given = study.sample_weights
         weights = np.ones(len(study.outcome)) if given is None else given / given.max()
         # A weight this small changes no sum, and its square would vanish.
@@ -51,7 +51,7 @@ class Cohort:
         columns, matrix = study.covariates, study.matrix
         if taming is not None and (matrix is None or not np.isfinite(matrix).all()):
             columns = tame(columns, _MAX_LEVELS, taming == "all")
-        terms = read_terms(columns, matrix, weights, expands)
+        terms = read_terms(columns, matrix, weights, expands, taming is not None)
         scaling = Scaling.fit(study.outcome, weights)
         return Cohort(study, kept, terms, scaling.apply(study.outcome), scaling, weights)
 
@@ -70,11 +70,11 @@ class Cohort:
 
     @cached_property
     def with_logarithms(self) -> Floats:
-        """The terms, then the logarithm of each that is skewed: a line through its bulk would give
-        its tail wild predictions."""
+        """The dense terms, then the logarithm of each that is skewed: a line through its bulk would
+        give its tail wild predictions."""
         matrix, weights = self.terms.matrix, self.weights
         skews = np.array([weights @ (column * column * column) for column in matrix.T])
-        skewed = matrix[:, (np.abs(skews) > _SKEWED) & ~self.terms.is_binary]
+        skewed = matrix[:, (np.abs(skews) > _SKEWED) & ~self.terms.is_binary[: len(skews)]]
         if not skewed.size:
             return matrix
         options: dict[str, Any] = {"axis": 0, "weights": weights, "method": "inverted_cdf"}

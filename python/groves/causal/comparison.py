@@ -9,7 +9,8 @@ import polars as pl
 
 from groves import arguments
 from groves.causal import regression, summary
-from groves.causal.arms import ESTIMANDS, Arms, UnsuitableError, read_arms
+from groves.causal.arms import ESTIMANDS, Arms, UnsuitableError
+from groves.causal.cohort import Cohort
 from groves.causal.dml.analysis import analyse
 from groves.causal.dml.plan import Plan
 from groves.causal.effect import CausalEffect
@@ -17,6 +18,7 @@ from groves.causal.iterated import iterate
 from groves.causal.matching import Rule, match_arms
 from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import read_model
+from groves.causal.reading import read_arms
 from groves.causal.residual_balance import balance_arms
 from groves.causal.weighting import weight_by_propensity, weight_stably
 from groves.data.study import Roles
@@ -99,9 +101,16 @@ class _Context:
     def cross_fit(self, **changes: Any) -> CausalEffect:
         """Only here does the data have to suit folds and learners."""
         try:
-            return analyse(self.arms, replace(self.plan, **changes))[0]
+            return analyse(self.tamed, replace(self.plan, **changes))[0]
         except ValueError as error:
             raise UnsuitableError(str(error)) from error
+
+    @functools.cached_property
+    def tamed(self) -> Cohort:
+        """Cross-fitting reads rare levels from the table, and needs no terms for them."""
+        if not self.arms.terms.columns.n_levels:
+            return self.arms
+        return replace(self.arms, terms=Cohort.prepare(self.arms.study, taming="levels").terms)
 
     @functools.cached_property
     def logistic(self) -> Propensity:
@@ -163,7 +172,7 @@ def compare_estimators(
     plan = Plan(seed=seed, n_threads=n_threads, progress=progress)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
     fit_groves = read_model("groves", seed, n_threads, progress)
-    context = _Context(read_arms(data, roles, expand), estimand, plan, fit_groves)
+    context = _Context(read_arms(data, roles, estimand, expand), estimand, plan, fit_groves)
     effects, skipped = {}, {}
     for name in names:
         try:

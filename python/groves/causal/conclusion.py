@@ -68,7 +68,7 @@ def conclude(arms: Arms, method: str, estimand: str, estimate: Estimate) -> Caus
 def diagnose(arms: Arms, weighting: Weighting) -> Findings:
     """Balance and overlap."""
     weights = weighting.weights
-    differences = np.where(arms.is_treated, weights, -weights) @ arms.terms.matrix
+    differences = np.where(arms.is_treated, weights, -weights) @ arms.terms.columns
     balance = diagnostics.balance_table(arms.terms.names, arms.moments, differences)
     scores = [overlap.linear_score(arms)]
     scores += [] if weighting.held_out_scores is None else [weighting.held_out_scores]
@@ -81,6 +81,7 @@ def diagnose(arms: Arms, weighting: Weighting) -> Findings:
         "share_outside": support.share_outside,
         "outside_on": support.term,
     }
+    figures |= {"n_alone": arms.n_alone} if arms.n_alone else {}
     columns = {"treated": arms.is_treated, "weight": weights, "base_weight": arms.even_weights}
     return Findings(figures, columns | {"overlap_score": scores[0]}, balance)
 

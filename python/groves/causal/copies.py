@@ -55,7 +55,9 @@ def refuse_copied_terms(study: Study, terms: Terms, explained: Floats) -> None:
     suspects = [
         term
         for term in closest[explained[closest] > _SUSPECT]
-        if explained[term] >= _TREATMENT_COPY or len(np.unique(terms.matrix[:, term])) <= 3
+        if explained[term] >= _TREATMENT_COPY
+        or terms.is_binary[term]
+        or len(np.unique(terms.matrix[:, term])) <= 3
     ]
     _examine(study, terms, terms.sources[suspects].tolist())
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from groves.data.terms import mean_squares
+from groves.data.term_matrix import TermMatrix
 from groves.data.vectors import Floats, effective_size
 
 _EXTREME_PROPENSITY = 0.01
@@ -16,16 +16,16 @@ _EXTREME_PROPENSITY = 0.01
 
 @dataclass(frozen=True)
 class Moments:
-    """Of centred columns: a row for the controls and one for the treated."""
+    """Of terms: a row for the controls and one for the treated."""
 
     means: Floats
     variances: Floats
 
     @classmethod
-    def of(cls, arms: Sequence[tuple[Floats, Floats]]) -> Moments:
+    def of(cls, arms: Sequence[tuple[TermMatrix, Floats]]) -> Moments:
         """From each arm's matrix, and its weights that sum to 1."""
         means = np.array([weights @ matrix for matrix, weights in arms])
-        squares = np.array([mean_squares(matrix, weights) for matrix, weights in arms])
+        squares = np.array([matrix.mean_squares(weights) for matrix, weights in arms])
         return cls(means, np.maximum(squares - means**2, 0))
 
     @property
@@ -38,12 +38,15 @@ class Moments:
         return np.asarray(np.sqrt(self.variances.mean(axis=0) + 1e-12 * self.differences**2))
 
     def total_variances(self, share_treated: float) -> Floats:
-        return np.asarray([1 - share_treated, share_treated] @ (self.variances + self.means**2))
+        within = [1 - share_treated, share_treated] @ self.variances
+        return np.asarray(within + self._between(share_treated))
 
     def explained(self, share_treated: float) -> Floats:
         """Each column's squared correlation with the treatment."""
-        between = share_treated * (1 - share_treated) * self.differences**2
-        return between / self.total_variances(share_treated)
+        return self._between(share_treated) / self.total_variances(share_treated)
+
+    def _between(self, share_treated: float) -> Floats:
+        return share_treated * (1 - share_treated) * self.differences**2
 
 
 def arm_sizes(is_treated: NDArray[np.bool_]) -> dict[str, int]:

@@ -1,9 +1,10 @@
 """The naive way to combine a learner with a treatment's coefficient, to show its bias."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from groves import arguments
 from groves.causal.arms import UnsuitableError
@@ -19,6 +20,7 @@ from groves.causal.dml.splits import Fold
 from groves.causal.effect import CausalEffect
 from groves.data.study import Roles, read_study
 from groves.data.treatment import Level
+from groves.data.vectors import Floats
 from groves.reportable import recorded
 
 _MAX_ITERATIONS = 30
@@ -57,28 +59,23 @@ def biased_iterated_ml(
     Choice.read(learner)
     seed, n_threads = arguments.seed(random_state), arguments.thread_count(n_jobs)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
-    cohort = Cohort.prepare(read_study(data, roles))
+    cohort = Cohort.prepare(read_study(data, roles), taming="levels")
     refuse_copies(cohort.study, cohort.terms)
     return iterate(cohort, learner, seed, n_threads)
 
 
 def iterate(cohort: Cohort, learner: Any, seed: int, n_threads: int) -> CausalEffect:
     """Secant steps reach the iteration's fixed point in far fewer fits than its own would."""
-    weights, scaling, guests = cohort.weights, dose_scaling(cohort), Guests(cohort)
+    weights, scaling = cohort.weights, dose_scaling(cohort)
     doses = scaling.apply(cohort.study.treatment.values)
     doses -= weights @ doses
-    estimator, rows = (
-        _estimator(learner, len(doses), n_threads),
-        np.arange(len(doses), dtype=np.uint32),
-    )
-    common: dict[str, Any] = {"role": "outcome", "name": "outcome", "folds": [Fold(rows, rows)]}
+    estimator = _estimator(learner, len(doses), seed, n_threads)
+    fit = _fitter(cohort, estimator, isinstance(learner, str), seed)
     history: list[tuple[float, float]] = []
     effect = 0.0
     while True:
         net = cohort.outcomes - effect * doses
-        (fitted,) = guests.predict(
-            estimator, Nuisance(**common, values=net, seed=seed, weights=weights)
-        )
+        fitted = fit(net)
         score = scores.partially_linear(cohort.outcomes - fitted, doses, weights)
         inference, step = score.solve(cohort.study.ways), score.estimate - effect
         if not history and weights @ (net - fitted) ** 2 < _INTERPOLATES:
@@ -107,20 +104,34 @@ def iterate(cohort: Cohort, learner: Any, seed: int, n_threads: int) -> CausalEf
     return result(cohort, inference, unit, findings, method=method, estimand="partially_linear")
 
 
-def _estimator(learner: Any, n_rows: int, n_threads: int) -> Any:
+def _fitter(cohort: Cohort, estimator: Any, is_ours: bool, seed: int) -> Callable[[Floats], Floats]:
+    """What gives the fitted values for a target. Our learners need no indicators for levels."""
+    if is_ours and cohort.categories:
+        covariates, weights = cohort.study.covariates, cohort.study.sample_weights
+        frame = pl.DataFrame(list(map(pl.Series, covariates.names, covariates.values, strict=True)))
+        return lambda values: estimator.fit(frame, values, weights).predict(frame)
+    guests, rows = Guests(cohort), np.arange(len(cohort.weights), dtype=np.uint32)
+    common: dict[str, Any] = {"role": "outcome", "name": "outcome", "folds": [Fold(rows, rows)]}
+    return lambda values: guests.predict(
+        estimator, Nuisance(**common, values=values, seed=seed, weights=cohort.weights)
+    )[0]
+
+
+def _estimator(learner: Any, n_rows: int, seed: int, n_threads: int) -> Any:
     import groves
 
     if not isinstance(learner, str):
         return learner
+    common: dict[str, Any] = {"random_state": seed % 2**31, "n_jobs": n_threads}
     if learner == "lasso":
-        return groves.ElasticNetCV(l1_ratio=1.0, n_jobs=n_threads)
+        return groves.ElasticNetCV(l1_ratio=1.0, **common)
     if learner == "groves":
-        return groves.AdditiveGrovesRegressor(effort="fast", n_jobs=n_threads, progress=False)
+        return groves.AdditiveGrovesRegressor(effort="fast", progress=False, **common)
     return groves.BaggedTreesRegressor(
         n_bags=min(max(_FOREST_ROWS // n_rows, 8), 50),
         leaf_fraction=min(10 / n_rows, 1),
         max_features=1 / 3,
         oob_score=False,
-        n_jobs=n_threads,
         progress=False,
+        **common,
     )

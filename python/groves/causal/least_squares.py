@@ -45,36 +45,39 @@ class Basis:
     def constant(cls, weights: Floats) -> Basis:
         return cls(np.ones((len(weights), 1)), weights / weights.sum(), np.zeros(0), np.eye(0))
 
-    def at(self, columns: Floats) -> Floats:
-        return _rotated(columns - self.means, self.rotation)
-
     def coefficients(self, outcomes: Floats) -> Floats:
         return (self.weights * outcomes) @ self.values
 
+    def slopes(self, outcomes: Floats) -> Floats:
+        return self.rotation @ self.coefficients(outcomes)[1:]
+
     def predict(self, outcomes: Floats, columns: Floats) -> Floats:
         """The fit to `outcomes` at other rows, without forming their basis."""
-        coefficients = self.coefficients(outcomes)
-        slopes = self.rotation @ coefficients[1:]
-        return np.asarray(columns @ slopes + (coefficients[0] - self.means @ slopes))
+        slopes = self.slopes(outcomes)
+        return np.asarray(columns @ slopes + (self.weights @ outcomes - self.means @ slopes))
+
+    def loadings(self, total: float, sums: Floats) -> Floats:
+        """The weights of least variance that have this total, and give the columns these sums."""
+        moments = np.append(total, (sums - total * self.means) @ self.rotation)
+        return np.asarray(self.weights * (self.values @ moments))
 
     def residuals(self, outcomes: Floats) -> Floats:
         return outcomes - self.values @ self.coefficients(outcomes)
 
-    def errors(self, outcomes: Floats, clusters: Clusters, power: float = 0.5) -> Floats:
+    def errors(
+        self, outcomes: Floats, clusters: Clusters, power: float = 0.5, more: Floats | float = 0.0
+    ) -> Floats:
         """Residuals times (1 − leverage)^−power, since a fit leans towards its own rows.
 
         A power of ½ makes the variance unbiased for even noise (HC2, or CR2 with clusters), and 1
-        gives the errors of fits that left each row or cluster out.
+        gives the errors of fits that left each row or cluster out. Without clusters, `more` is
+        each row's leverage from columns that were fitted beforehand.
         """
-
-        def inflation(leverages: Floats) -> Floats:
-            return np.maximum(1 - leverages, _LEAST_FREEDOM) ** -power
-
-        residuals, roots = self.residuals(outcomes), np.sqrt(self.weights)
+        residuals = self.residuals(outcomes)
         if clusters is None:
-            return residuals * inflation(
-                self.weights * np.einsum("ij,ij->i", self.values, self.values)
-            )
+            leverages = self.weights * np.einsum("ij,ij->i", self.values, self.values)
+            return residuals * inflation(leverages + more, power)
+        roots = np.sqrt(self.weights)
         order, sizes = np.argsort(clusters, kind="stable"), np.bincount(clusters)
         sizes = sizes[clusters[order]]
         for size in np.unique(sizes):
@@ -83,9 +86,14 @@ class Basis:
             _, singular, axes = thin_svd(blocks * roots[rows, None])
             leverages = np.maximum(singular**2, _LEAST_FREEDOM)
             pulls = np.einsum("gik,gi->gk", blocks, self.weights[rows] * residuals[rows])
-            pulls = np.einsum("gjk,gk->gj", axes, pulls) * (inflation(leverages) - 1) / leverages
+            gains = (inflation(leverages, power) - 1) / leverages
+            pulls = np.einsum("gjk,gk->gj", axes, pulls) * gains
             residuals[rows] += np.einsum("gik,gk->gi", blocks, np.einsum("gjk,gj->gk", axes, pulls))
         return residuals
+
+
+def inflation(leverages: Floats, power: float) -> Floats:
+    return np.maximum(1 - leverages, _LEAST_FREEDOM) ** -power
 
 
 def _rotated(centred: Floats, rotation: Floats) -> Floats:

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from groves import arguments
 from groves._core import match_pools
-from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError, read_arms
+from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError
 from groves.causal.conclusion import Estimate, conclude
 from groves.causal.diagnostics import propensity_counts
 from groves.causal.effect import CausalEffect
 from groves.causal.least_squares import Basis
 from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import read_model
+from groves.causal.reading import read_arms
 from groves.causal.tilting import Tilt
 from groves.data.study import Roles
 from groves.data.treatment import MIN_ARM, Level
@@ -85,7 +86,9 @@ def propensity_matching(
             "estimand='ate' matches both arms to each other, so it needs replace=True."
         )
     model = read_model(propensity, random_state, n_jobs, progress)
-    arms = read_arms(data, Roles(outcome, treatment, covariates, treated, clusters), expand)
+    arms = read_arms(
+        data, Roles(outcome, treatment, covariates, treated, clusters), estimand, expand
+    )
     return match_arms(model(arms, estimand), estimand, rule)
 
 
@@ -176,4 +179,4 @@ def _smooth(arms: Arms, scores: Floats, rows: NDArray[np.intp]) -> tuple[Floats,
     columns = columns.round(9)[:, : len(rows) // 4]
     basis, outcomes = Basis.fit(columns[rows], np.ones(len(rows))), arms.outcomes[rows]
     clusters = None if arms.study.clusters is None else arms.study.clusters[rows]
-    return basis.at(columns) @ basis.coefficients(outcomes), basis.errors(outcomes, clusters)
+    return basis.predict(outcomes, columns), basis.errors(outcomes, clusters)

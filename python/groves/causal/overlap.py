@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from groves.causal.arms import Arm, Arms
-from groves.causal.least_squares import Basis
+from groves.causal.fixed_effects import Regression
+from groves.data.term_matrix import TermMatrix
 from groves.data.treatment import MIN_ARM
 from groves.data.vectors import Floats
 
@@ -62,24 +63,23 @@ def linear_score(arms: Arms) -> Floats:
     stretched = stretched[np.argsort(-stretches[stretched])[: max(limit // 3, 1)]]
     shifted = np.union1d(np.argsort(-shifts)[: min(n_shifted, limit)], stretched)
     centres = arms.moments.means[logs[:, stretched].argmin(axis=0), stretched]
-    columns = arms.candidates(np.append(shifted, stretched))
-    columns[:, len(shifted) :] = np.abs(columns[:, len(shifted) :] - centres)
+    columns = arms.candidates(shifted).with_dense(np.abs(arms.terms.matrix[:, stretched] - centres))
     rows = np.concatenate([arm.rows[:: len(arm.rows) // _SCORE_ROWS + 1] for arm in arms.both])
     treatment, weights = arms.study.treatment.values[rows], arms.weights[rows]
     weights /= np.where(treatment, weights @ treatment, weights @ (1 - treatment))
-    return Basis.fit(columns[rows], weights).predict(treatment, columns)
+    return Regression.fit(columns.rows(rows), weights).predict(treatment, columns)
 
 
 def assess(arms: Arms, scores: Floats, target: Floats) -> Overlap:
     """`scores` has a column for each score, and `target` is each row's share of the estimand."""
-    categories, n_tests = _categories(arms), len(arms.terms.names) + scores.shape[1]
-    names = [*arms.terms.names, *categories]
+    categories, n_tests = arms.terms.of_categories, len(arms.terms.names) + scores.shape[1]
+    names = [*arms.terms.names, *(arms.study.covariates.names[source] for source in categories)]
     n_terms, alarm = len(names), math.log(_FALSE_ALARM / n_tests)
     shares = np.zeros((len(_MARGINS), n_tests + len(categories)))
     for arm in arms.both:
         if target[arm.rows].any():
             side = _Side(arms, arm, target[arm.rows], alarm)
-            parts = side.on_terms(), side.on_levels(categories), side.on_scores(scores)
+            parts = side.on_terms(), side.on_levels(), side.on_scores(scores)
             shares += np.hstack(parts)
     severities = (shares / _SHARES[:, None]).max(axis=0)
     is_none = severities.max() > 1
@@ -99,14 +99,6 @@ def assess_trimmed(arms: Arms, scores: Floats, target: Floats) -> Overlap:
     """For a target that keeps to where the arms meet, which they may do only at a boundary."""
     whole = assess(arms, scores, arms.even_weights / 2)
     return whole if whole.share_outside > _SHARES[0] else assess(arms, scores, target)
-
-
-def _categories(arms: Arms) -> dict[str, slice]:
-    """The terms of each covariate that has several levels."""
-    sources = arms.terms.sources
-    counts = np.bincount(sources[sources >= 0])
-    ends, names = counts.cumsum(), arms.study.covariates.names
-    return {names[j]: slice(ends[j] - counts[j], ends[j]) for j in np.flatnonzero(counts > 2)}
 
 
 @dataclass(frozen=True)
@@ -141,29 +133,43 @@ class _Side:
         return self._beyond(self.arm.of(scores), other, other.min(axis=0), other.max(axis=0))
 
     def on_terms(self) -> Floats:
+        """A rare level counts only if it holds much of the target, or of the other arm."""
         own, other = self.arms.own_terms[self.arm], self.arms.own_terms[self.other]
-        low, high, moments = other.min(axis=0), other.max(axis=0), self.arms.moments
-        shares = self._beyond(own, other, low, high)
+        moments = self.arms.moments
         means, variances = moments.means[self.other.index], moments.variances[self.other.index]
-        reaches = np.maximum(high - means, means - low)
-        for term in np.flatnonzero(reaches > _STRAY * np.sqrt(variances) + _ROUNDING):
-            shares[:2, term] = shares[:2, term].clip(self._deserted(own[:, term], other[:, term]))
+        is_large = (own.level_sums(self.target) > _POOR_SHARE / 2) | (means[own.n_dense :] > 0.5)
+        terms = np.flatnonzero(np.append(np.ones(own.n_dense, bool), is_large))
+        mine, theirs = (
+            (one.columns(terms) if is_large.any() else TermMatrix(one.dense)).to_dense()
+            for one in (own, other)
+        )
+        low, high = theirs.min(axis=0), theirs.max(axis=0)
+        found = self._beyond(mine, theirs, low, high)
+        reaches = np.maximum(high - means[terms], means[terms] - low)
+        for at in np.flatnonzero(reaches > _STRAY * np.sqrt(variances[terms]) + _ROUNDING):
+            found[:2, at] = found[:2, at].clip(self._deserted(mine[:, at], theirs[:, at]))
+        shares = np.zeros((len(_MARGINS), len(means)))
+        shares[:, terms] = found
         return shares
 
-    def on_levels(self, categories: dict[str, slice]) -> Floats:
+    def on_levels(self) -> Floats:
         """The rows whose level the other arm lacks, less those that chance would put there."""
+        categories = self.arms.terms.of_categories
         shares, (n_own, n_other) = np.zeros((len(_MARGINS), len(categories))), self.n_units
         units_per_row = (n_own + n_other) / len(self.arms.weights)
         for position, terms in enumerate(categories.values()):
-            own, other = (self.arms.own_terms[arm][:, terms] > 0 for arm in (self.arm, self.other))
-            sizes = np.maximum((own.sum(axis=0) + other.sum(axis=0)) * units_per_row, 1)
-            is_lone, logs = ~other.any(axis=0), sizes * math.log(n_own / (n_own + n_other))
+            own, other = (
+                self.arms.own_terms[arm].indicators(terms) for arm in (self.arm, self.other)
+            )
+            in_own, in_other = (np.ones(len(one.dense)) @ one for one in (own, other))
+            sizes = np.maximum((in_own + in_other) * units_per_row, 1)
+            is_lone, logs = in_other == 0, sizes * math.log(n_own / (n_own + n_other))
             found, rates = sizes @ is_lone, np.geomspace(0.01, 10, 16)[:, None]
             # Chernoff's bound on the chance of finding so many.
             cumulants = np.logaddexp(np.log1p(-np.exp(logs)), logs + rates * sizes)
             if (cumulants.sum(axis=1) - rates[:, 0] * found).min() < self.alarm:
                 excess = 1 - sizes @ np.exp(logs) / found
-                shares[:2, position] = excess * (self.target @ own[:, is_lone].any(axis=1))
+                shares[:2, position] = excess * ((self.target @ own) @ is_lone)
         return shares
 
     def _beyond(self, own: Floats, other: Floats, low: Floats, high: Floats) -> Floats:

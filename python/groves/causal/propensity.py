@@ -1,6 +1,6 @@
 """The chance of treatment by logistic regression, and what estimating it does to an influence."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from groves.causal import selection
 from groves.causal.arms import Arms
-from groves.causal.least_squares import Basis
+from groves.causal.fixed_effects import Regression
+from groves.data.term_matrix import TermMatrix
 from groves.data.vectors import Floats, effective_size
 from groves.resources import interruptible
 
@@ -22,7 +23,7 @@ _PRIOR_SPREAD = 5.0
 @dataclass(frozen=True)
 class Propensity:
     arms: Arms
-    design: Floats
+    design: TermMatrix
     ridge: float
     log_odds: Floats
     # The log-odds of another model, which this one has recalibrated.
@@ -34,15 +35,18 @@ class Propensity:
         """A lasso's shrinkage would leave the arms unbalanced, so it only chooses the terms."""
         smaller = min(len(arm.rows) for arm in arms.both)
         if held_out_scores is not None:
-            columns = arms.candidates(arms.outcome_columns[: smaller // _ROWS_PER_TERM])
-            columns = np.column_stack([held_out_scores, columns])
+            columns = arms.candidates(arms.head(arms.outcome_columns, smaller // _ROWS_PER_TERM))
+            columns = columns.with_dense(held_out_scores[:, None])
         elif len(arms.terms.names) * _ROWS_PER_TERM <= smaller:
-            columns = arms.with_logarithms
+            columns = replace(arms.terms.columns, dense=arms.with_logarithms)
         else:
-            columns = arms.candidates(arms.confounders[: smaller // 4])
-        design, treatment = Basis.fit(columns, arms.weights).values, arms.study.treatment.values
+            columns = arms.candidates(arms.head(arms.confounders, smaller // 4))
+        design, treatment = (
+            Regression.fit(columns, arms.weights).design,
+            arms.study.treatment.values,
+        )
         ridge = 1 / (_PRIOR_SPREAD**2 * effective_size(arms.weights))
-        problem = selection.linear_problem(design, treatment, arms.weights, True)
+        problem = selection.linear_problem(design.to_matrix(), treatment, arms.weights, True)
         (fit,) = selection.solve_net(problem, [ridge], 0.0, 1e-10)
         log_odds = design @ fit.dense(design.shape[1])[:, 0] + fit.intercepts[0]
         return cls(arms, design, ridge, log_odds, held_out_scores)
@@ -57,8 +61,17 @@ class Propensity:
         `slopes` are the estimate's derivatives in each row's log-odds.
         """
         weights, chances = self.arms.weights, self.chances
-        weighted = self.design * (weights * chances * (1 - chances))[:, None]
-        hessian = interruptible(lambda: self.design.T @ weighted, weighted.size * weighted.shape[1])
-        hessian += self.ridge * np.diag(np.arange(len(hessian)) > 0)
-        direction = np.linalg.solve(hessian, slopes @ self.design)
+        direction = self._solve(weights * chances * (1 - chances), slopes @ self.design)
         return np.asarray(weights * (self.arms.is_treated - chances) * (self.design @ direction))
+
+    def _solve(self, curvatures: Floats, gradient: Floats) -> Floats:
+        """With the Hessian, whose block for the levels is diagonal and is eliminated first."""
+        design, weighted = self.design, self.design.dense * curvatures[:, None]
+        hessian = interruptible(lambda: design.dense.T @ weighted, weighted.size * design.n_dense)
+        hessian += self.ridge * np.diag(np.arange(len(hessian)) > 0)
+        diagonal = design.level_sums(curvatures) * design.heights**2 + self.ridge
+        border = np.array([design.level_sums(column) for column in weighted.T]) * design.heights
+        for_dense, for_levels = np.split(gradient, [design.n_dense])
+        reduced = border / diagonal
+        dense = np.linalg.solve(hessian - reduced @ border.T, for_dense - reduced @ for_levels)
+        return np.append(dense, (for_levels - dense @ border) / diagonal)

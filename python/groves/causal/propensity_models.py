@@ -59,7 +59,7 @@ def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Flo
     # Imported late, because the other estimators have no need of the trees.
     from groves.trees.classifier import GradientGrovesClassifier
 
-    matrix, clusters = arms.candidates(_columns(arms)), arms.study.clusters
+    matrix, clusters = arms.candidates(_columns(arms)).to_dense(), arms.study.clusters
     treatment, dealing = arms.study.treatment, arguments.derive_seed(seed, 0)
     require_enough(treatment, max(MIN_ARM, _N_FOLDS))
     folds = deal_folds(len(matrix), _N_FOLDS, dealing, treatment.values, clusters)
@@ -103,4 +103,5 @@ def ks_distances(arms: Arms, weights: Sequence[Floats]) -> Floats:
         order = np.argsort(column)
         ends = np.flatnonzero(np.diff(column[order]))
         distances.append(np.abs(signed[:, order].cumsum(axis=1)[:, ends]).max(axis=1))
-    return np.array(distances)
+    levels = np.array([arms.terms.columns.level_sums(one) for one in signed])
+    return np.vstack([*distances, np.abs(levels.T)])

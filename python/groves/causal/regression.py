@@ -6,9 +6,11 @@ from typing import Any
 
 from groves import arguments
 from groves.causal.adjustment import ArmModel, combine, refit
-from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError, read_arms
+from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError
 from groves.causal.conclusion import conclude
 from groves.causal.effect import CausalEffect
+from groves.causal.reading import read_arms
+from groves.causal.selection import NO_COLUMNS
 from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.reportable import recorded
@@ -37,7 +39,7 @@ def difference_in_means(
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
-    return compare_means(read_arms(data, roles, needs_covariates=False), estimand)
+    return compare_means(read_arms(data, roles, None), estimand)
 
 
 @recorded
@@ -60,7 +62,7 @@ def regression_adjustment(
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
-    return regress_on_all(read_arms(data, roles, expand), estimand)
+    return regress_on_all(read_arms(data, roles, estimand, expand), estimand)
 
 
 @recorded
@@ -82,11 +84,12 @@ def double_selection(
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
-    return regress_on_selected(read_arms(data, roles, expand), estimand)
+    return regress_on_selected(read_arms(data, roles, estimand, expand), estimand)
 
 
 def compare_means(arms: Arms, estimand: str) -> CausalEffect:
-    weights, target, nothing = arms.even_weights, arms.target(estimand), arms.terms.matrix[:, :0]
+    weights, target = arms.even_weights, arms.target(estimand)
+    nothing = arms.terms.columns.columns(NO_COLUMNS)
 
     def fit(arm: Arm) -> ArmModel:
         return refit(arms, arm, nothing, weights, target, False)
@@ -95,7 +98,7 @@ def compare_means(arms: Arms, estimand: str) -> CausalEffect:
 
 
 def regress_on_all(arms: Arms, estimand: str) -> CausalEffect:
-    matrix, target = arms.terms.matrix, arms.target(estimand)
+    matrix, target = arms.terms.columns, arms.target(estimand)
 
     def fit(arm: Arm) -> ArmModel:
         if matrix.shape[1] + 1 > _MAX_TERMS_PER_ROW * len(arm.rows):

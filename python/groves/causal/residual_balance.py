@@ -10,9 +10,10 @@ import numpy as np
 from groves import arguments
 from groves.causal import selection
 from groves.causal.adjustment import ArmModel, combine, outcome_model
-from groves.causal.arms import ESTIMANDS, Arm, Arms, read_arms
+from groves.causal.arms import ESTIMANDS, Arm, Arms
 from groves.causal.conclusion import conclude
 from groves.causal.effect import CausalEffect
+from groves.causal.reading import read_arms
 from groves.causal.weights import Programme, read_cap, read_strength
 from groves.data.study import Roles
 from groves.data.treatment import Level
@@ -86,7 +87,7 @@ def residual_balance(
     folding = (seed, n_threads) if is_published else None
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
     return balance_arms(
-        read_arms(data, roles, expand), estimand, strength, max_weight, scope, folding
+        read_arms(data, roles, estimand, expand), estimand, strength, max_weight, scope, folding
     )
 
 
@@ -100,12 +101,12 @@ def balance_arms(
 ) -> CausalEffect:
     """`folding` is the seed and thread count of the published version, or None for the refit."""
     target, weights, gaps = arms.target(estimand), arms.even_weights.copy(), []
-    moments = arms.moments if folding else arms.candidate_moments
-    means = np.bincount(arms.is_treated, target) @ moments.means
+    means = arms.moments.means if folding else arms.candidate_moments.means[:, arms.every_candidate]
     for arm in arms.to_adjust(estimand):
+        own = arms.own_terms[arm]
         solution = Programme(
-            matrix=arms.own_terms[arm] if folding else arms.own_candidates(arm),
-            target=means,
+            matrix=own if folding else own.with_dense(arm.of(arms.components)),
+            target=np.bincount(arms.is_treated, target) @ means,
             base=arm.weights * len(arm.rows),
             strength=strength,
             cap=read_cap(max_weight, len(arm.rows)),
@@ -132,7 +133,7 @@ def _elastic_net(arms: Arms, arm: Arm, weights: Floats, seed: int, n_threads: in
     """As `cv.glmnet` fits it: a standardised outcome, its grid, ten folds and the one-SE rule."""
     scaling, own = Scaling.fit(arms.outcomes[arm.rows], arm.weights), arms.own_terms[arm]
     outcomes, (n_rows, n_terms) = scaling.apply(arms.outcomes[arm.rows]), own.shape
-    problem = selection.linear_problem(own, outcomes, arm.weights, False)
+    problem = selection.linear_problem(own.to_matrix(), outcomes, arm.weights, False)
     spreads = np.sqrt(arms.moments.variances[arm.index])
     slopes = np.abs((arm.weights * outcomes) @ own) / np.where(spreads > 1e-7, spreads, np.inf)
     largest = max(slopes.max(), 1e-12) / _PUBLISHED_L1_RATIO
@@ -143,7 +144,8 @@ def _elastic_net(arms: Arms, arm: Arm, weights: Floats, seed: int, n_threads: in
     )
     path, chosen = paths[0], fold_curves(problem, [paths], folds).choose()[1]["1se"]
     used = np.flatnonzero(path.coefficients[chosen])
-    scores = arms.terms.matrix[:, path.features[used]] @ path.coefficients[chosen, used]
-    predictions = scaling.undo(scores + path.intercepts[chosen])
+    coefficients = np.zeros(n_terms)
+    coefficients[path.features[used]] = path.coefficients[chosen, used]
+    predictions = scaling.undo(arms.terms.columns @ coefficients + path.intercepts[chosen])
     inflation = math.sqrt(n_rows / max(1, n_rows - len(used) - 1))
     return ArmModel(predictions, inflation * (arms.outcomes - predictions)[arm.rows], weights)

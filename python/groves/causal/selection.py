@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from groves.causal.fixed_effects import Regression
 from groves.causal.least_squares import Basis
-from groves.data.design import Encoding
+from groves.data.design import Encoding, Matrix
+from groves.data.term_matrix import Positions as Positions
+from groves.data.term_matrix import TermMatrix
 from groves.data.vectors import Floats, effective_size
 from groves.linear.engine import Fold, Options, Solutions
 from groves.linear.problem import Problem
-
-type Positions = NDArray[np.intp]
 
 NO_COLUMNS: Positions = np.zeros(0, np.intp)
 _MAX_COMPONENTS = 32
@@ -24,9 +24,11 @@ _MIN_OFFERED = 64
 # The noise level is settled when a round lowers it by less than this factor.
 _SETTLED = 0.9
 _NEGLIGIBLE = 1e-7
+# In standard errors. A category taken in by chance costs only a little precision.
+_ALIKE = 2.0
 
 
-def leading_components(matrix: Floats, weights: Floats, mean_variance: float) -> Floats:
+def leading_components(matrix: Floats, weights: Floats, column_variances: Floats) -> Floats:
     """The scores, of variance 1, of the principal components that stand clear of noise.
 
     A confounder that moves many columns a little is not sparse in them, but is in these.
@@ -43,12 +45,12 @@ def leading_components(matrix: Floats, weights: Floats, mean_variance: float) ->
         basis = Basis.fit(spanned, weights).values[:, 1:]
         loadings = ((basis.T * weights).astype(np.float32) @ rough).T.astype(np.float64)
     variances, directions = np.linalg.eigh(loadings.T @ loadings)
-    edge = mean_variance * (1 + math.sqrt(n_columns / effective_size(weights))) ** 2
+    edge = column_variances.mean() * (1 + math.sqrt(n_columns / effective_size(weights))) ** 2
     scores = matrix @ (loadings @ directions[:, variances > _ABOVE_NOISE * edge])
     return np.asarray(scores / np.sqrt(weights @ scores**2))
 
 
-def linear_problem(matrix: Floats, target: Floats, weights: Floats, is_logistic: bool) -> Problem:
+def linear_problem(matrix: Matrix, target: Floats, weights: Floats, is_logistic: bool) -> Problem:
     classes = np.arange(2) if is_logistic else None
     encoding = Encoding(matrix.shape[1])
     return Problem(matrix, encoding, target, weights / weights.sum(), None, classes)
@@ -94,42 +96,67 @@ def _lasso(problem: Problem, alpha: float, factors: Floats | None = None) -> Pos
 class Wide:
     """A wide matrix that is never formed whole."""
 
-    take: Callable[[Positions], Floats]
+    take: Callable[[Positions], TermMatrix]
+    # The positions in the order in which `take` gives them.
+    order: Callable[[Positions], Positions]
     # Every column's product with a vector of residuals.
     products: Callable[[Floats], Floats]
     # The standard deviations.
     spreads: Floats
+    # A column that is in every fit, and has no position.
+    control: Floats | None = None
+
+    def with_control(self, positions: Positions) -> TermMatrix:
+        """The control comes first."""
+        columns = self.take(positions)
+        if self.control is None:
+            return columns
+        return replace(columns, dense=np.vstack([self.control, columns.dense.T]).T)
 
 
 def outcome_columns(
     columns: Wide, outcomes: Floats, weights: Floats, forced: Positions = NO_COLUMNS
-) -> Positions:
+) -> tuple[Positions, Floats]:
     """The scaled lasso: the penalty follows the noise that a refit on the support leaves.
 
     Each round's lasso is offered the support and the columns closest to the refit's residuals.
-    The support never exceeds half the rows.
+    The support never exceeds half the rows. Returns it, and the last refit's residuals.
     """
     n_rows, weights = len(outcomes), weights / weights.sum()
     chosen, earlier_noise, negligible = forced, math.inf, _NEGLIGIBLE * np.abs(outcomes).max()
     threshold = noise_threshold(len(columns.spreads), weights)
     for _ in range(_MAX_ROUNDS):
-        basis = Basis.fit(columns.take(chosen), weights)
-        residuals = basis.residuals(outcomes)
-        noise = math.sqrt(weights @ residuals**2) * n_rows / (n_rows - basis.values.shape[1])
+        fit = Regression.fit(columns.with_control(chosen), weights)
+        residuals = fit.residuals(outcomes)
+        noise = math.sqrt(weights @ residuals**2) * n_rows / (n_rows - fit.rank)
         slopes = np.abs(columns.products(weights * residuals)) / (columns.spreads + _NEGLIGIBLE)
         if slopes.max() <= threshold * noise + negligible or noise > _SETTLED * earlier_noise:
             break
         offered = np.union1d(chosen, np.argsort(-slopes)[: max(_MIN_OFFERED, n_rows // 6)])
-        problem = linear_problem(columns.take(offered), outcomes, weights, False)
-        factors = np.where(np.isin(offered, forced), 0.0, 1.0)
+        offered = columns.order(offered)
+        problem = linear_problem(
+            columns.with_control(offered).to_matrix(), outcomes, weights, False
+        )
+        if columns.control is not None:
+            offered = np.append(-1, offered)
+        factors = np.where(np.isin(offered, forced) | (offered < 0), 0.0, 1.0)
         support = _lasso(problem, threshold * noise, factors)
         chosen = np.append(forced, offered[support[factors[support] > 0]])[: n_rows // 2]
         earlier_noise = noise
-    return chosen
+    return chosen, residuals
 
 
-def treatment_columns(matrix: Floats, is_treated: Floats, weights: Floats) -> Positions:
-    problem = linear_problem(matrix, is_treated, weights, True)
+def explains(levels: TermMatrix, residuals: Floats, weights: Floats) -> bool:
+    """Whether residuals are alike within levels, by their products over pairs of different rows."""
+    pulls, shares = weights * residuals, weights @ levels
+    squares = pulls * pulls
+    sums, second, fourth = pulls @ levels, squares @ levels, (squares * squares) @ levels
+    variance = 2 * np.sum((second**2 - fourth).clip(0) / shares**2)
+    return bool(np.sum((sums**2 - second) / shares) > _ALIKE * math.sqrt(variance))
+
+
+def treatment_columns(matrix: TermMatrix, is_treated: Floats, weights: Floats) -> Positions:
+    problem = linear_problem(matrix.to_matrix(), is_treated, weights, True)
     share = problem.weights @ is_treated
     return _lasso(
         problem, noise_threshold(matrix.shape[1], weights) * math.sqrt(share * (1 - share))

@@ -9,13 +9,14 @@ import numpy as np
 
 from groves import arguments
 from groves.causal.adjustment import ArmModel, combine, outcome_model
-from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError, read_arms
+from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError
 from groves.causal.conclusion import Estimate, conclude
 from groves.causal.diagnostics import propensity_counts
 from groves.causal.effect import CausalEffect
 from groves.causal.least_squares import Basis
 from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import PROPENSITY_MODELS, read_model
+from groves.causal.reading import read_arms
 from groves.causal.tilting import DEFAULT_CLIP, Tilt
 from groves.causal.weights import Programme
 from groves.data.study import Roles
@@ -27,6 +28,8 @@ from groves.reportable import recorded
 # constraint; otherwise such that balance is near exact wherever that is affordable.
 _CONSTRAINT, _AUTOMATIC = 1e8, 10.0
 _SLACK = 1e-6
+# Each level that binds is a row of a dense Hessian.
+_MAX_EXACT_LEVELS = 2000
 
 
 @recorded
@@ -85,8 +88,10 @@ def propensity_weighting(
         raise ValueError(f"tolerance applies only to method='stable'; got method={method!r}.")
     if method == "stable":
         tolerance = None if tolerance is None else arguments.number("tolerance", tolerance, 0, 1e6)
-        return weight_stably(read_arms(data, roles, expand), estimand, tolerance)
-    return weight_by_propensity(model(read_arms(data, roles, expand), estimand), estimand, clip)
+        return weight_stably(read_arms(data, roles, estimand, expand), estimand, tolerance)
+    return weight_by_propensity(
+        model(read_arms(data, roles, estimand, expand), estimand), estimand, clip
+    )
 
 
 def weight_by_propensity(
@@ -118,19 +123,26 @@ def weight_by_propensity(
 def weight_stably(arms: Arms, estimand: str, tolerance: float | None = None) -> CausalEffect:
     """Zubizarreta's (2015) weights. What they balance adds no variance, so an outcome model gives
     the noise, and also the bias that the tolerance lets through."""
-    matrix, target = arms.terms.matrix / arms.moments.spreads, arms.target(estimand)
+    n_levels, moments, target = arms.terms.columns.n_levels, arms.moments, arms.target(estimand)
+    if tolerance is None and n_levels > _MAX_EXACT_LEVELS:
+        raise UnsuitableError(
+            f"The covariates have {n_levels:,} rare levels, and stable weights balance at most "
+            f"{_MAX_EXACT_LEVELS:,} exactly. Give a tolerance such as 0.1, or use residual_balance."
+        )
     weights, adjusted, gaps = arms.even_weights.copy(), arms.to_adjust(estimand), []
     # Two arms may each stray half of the tolerance from their common target.
     allowed = math.inf if tolerance is None else tolerance / len(adjusted)
     for arm in adjusted:
-        own, means = arm.of(matrix), target @ matrix
+        own, means = arms.own_terms[arm], target @ arms.terms.columns
         if tolerance is None:
             # No weights move a term that is constant in the arm, such as a level that it lacks.
             # Its imbalance would become the tolerance of all the others.
-            means = np.where(np.ptp(own, axis=0) == 0, own[0], means)
+            counts = own.level_sums(np.ones(len(arm.rows)))
+            is_constant = np.append(np.ptp(own.dense, axis=0) == 0, counts % len(arm.rows) == 0)
+            means = np.where(is_constant, moments.means[arm.index], means)
         solution = Programme(
-            matrix=own,
-            target=means,
+            matrix=own.scaled(1 / moments.spreads),
+            target=means / moments.spreads,
             base=arm.weights * len(arm.rows),
             strength=_AUTOMATIC if tolerance is None else _CONSTRAINT,
             tolerance=0.0 if tolerance is None else allowed,

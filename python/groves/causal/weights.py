@@ -12,6 +12,7 @@ from groves import arguments
 from groves._core import NotFiniteError, balance_weights
 from groves.data.columns import Columns
 from groves.data.design import read_design
+from groves.data.term_matrix import TermMatrix
 from groves.data.vectors import Floats, effective_size, finite_numbers, read_vector, read_weights
 from groves.text import aligned
 
@@ -61,7 +62,7 @@ class BalancingWeights:
 class Programme:
     """Minimises Σ γ²/base + strength·(‖matrixᵀγ − target‖∞ − tolerance)₊² on the capped simplex."""
 
-    matrix: Floats
+    matrix: TermMatrix
     target: Floats
     base: Floats
     strength: float
@@ -129,7 +130,7 @@ def balancing_weights(
     base = np.ones(n_rows) if base is None else base / base.max()
     kept = slice(None) if base.all() else np.flatnonzero(base)
     programme = Programme(
-        matrix=matrix[kept],
+        matrix=TermMatrix(matrix[kept]),
         target=np.ascontiguousarray(finite_numbers(wanted, "target", n_columns)),
         base=base[kept] / base[kept].mean(),
         strength=strength,
@@ -157,8 +158,9 @@ def _read_matrix(data: Any) -> tuple[Floats, list[str] | None]:
 
 
 def _unusable_column(programme: Programme, names: list[str] | None, cause: str) -> ValueError:
-    sizes = np.maximum(np.abs(programme.matrix).max(axis=0), np.abs(programme.target))
+    matrix = programme.matrix.dense
+    sizes = np.maximum(np.abs(matrix).max(axis=0), np.abs(programme.target))
     worst = int(np.argmax(sizes))
     label = f"Column {names[worst] if names else f'x{worst}'!r}"
-    finite_numbers(programme.matrix[:, worst], label, len(programme.matrix))
+    finite_numbers(matrix[:, worst], label, len(matrix))
     return ValueError(f"{label} or its target reaches {sizes[worst]:.3g}, {cause}")

@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use faer::MatRef;
 use groves_linear::kernels::{add_combination, dot, dots, sum};
 
+use crate::levels::Levels;
+use crate::problem::largest;
+
 /// Rows from which a column's spread is judged.
 const SAMPLE_ROWS: usize = 16;
 /// A target this many times the spread would cost the products too many bits.
@@ -17,10 +20,14 @@ pub struct Matrix<'a> {
     pub values: &'a [f64],
     pub n_rows: usize,
     pub is_row_major: bool,
+    /// The last columns. A matrix that has any is column-major.
+    pub levels: Levels<'a>,
 }
 
 pub(crate) struct Deviations<'a> {
     values: Cow<'a, [f64]>,
+    levels: Levels<'a>,
+    n_dense: usize,
     /// What remains to be subtracted from each column.
     shifts: Vec<f64>,
     pub n_rows: usize,
@@ -33,13 +40,15 @@ impl<'a> Deviations<'a> {
     pub fn new(matrix: Matrix<'a>, target: &[f64]) -> Self {
         let mut this = Self {
             values: Cow::Borrowed(matrix.values),
+            levels: matrix.levels,
+            n_dense: target.len() - matrix.levels.len(),
             shifts: target.to_vec(),
             n_rows: matrix.n_rows,
             is_row_major: matrix.is_row_major,
-            spread: 0.0,
+            spread: largest(matrix.levels.heights),
         };
         let mut is_far = false;
-        for (column, target) in target.iter().enumerate() {
+        for (column, target) in target[..this.n_dense].iter().enumerate() {
             let rows = (0..this.n_rows).step_by(this.n_rows.div_ceil(SAMPLE_ROWS));
             let first = this.stored(0, column);
             let distances = rows.map(|row| (this.stored(row, column) - first).abs());
@@ -62,12 +71,12 @@ impl<'a> Deviations<'a> {
                 (line.iter_mut()).for_each(|value| *value -= self.shifts[index]);
             }
         }
-        self.shifts.fill(0.0);
+        self.shifts[..self.n_dense].fill(0.0);
     }
 
     fn line_length(&self) -> usize {
         if self.is_row_major {
-            self.shifts.len()
+            self.n_dense
         } else {
             self.n_rows
         }
@@ -120,17 +129,20 @@ impl<'a> Deviations<'a> {
         } else {
             self.along_lines(weights)
         };
+        means.extend(self.levels.sums(weights));
         (means.iter_mut().zip(&self.shifts)).for_each(|(mean, shift)| *mean -= shift * total);
         means
     }
 
     /// −Zλ
     pub fn scores(&self, multipliers: &[f64]) -> Vec<f64> {
+        let (for_dense, for_levels) = multipliers.split_at(self.n_dense);
         let mut scores = if self.is_row_major {
-            self.along_lines(multipliers)
+            self.along_lines(for_dense)
         } else {
-            self.across_lines(multipliers)
+            self.across_lines(for_dense)
         };
+        self.levels.add_combination(for_levels, &mut scores);
         let offset = dot(&self.shifts, multipliers);
         scores.iter_mut().for_each(|score| *score = offset - *score);
         scores
@@ -154,8 +166,14 @@ impl<'a> Deviations<'a> {
             return MatRef::from_row_major_slice(buffer, rows.len(), columns.len());
         }
         for (&column, centre) in columns.iter().zip(&centres) {
-            let (line, cells) = (self.line(column), rows.iter().zip(factors));
-            buffer.extend(cells.map(|(&row, factor)| (line[row] - centre) * factor));
+            let cells = rows.iter().zip(factors);
+            if let Some(level) = column.checked_sub(self.n_dense) {
+                let value = self.levels.column(level);
+                buffer.extend(cells.map(|(&row, factor)| (value(row) - centre) * factor));
+            } else {
+                let line = self.line(column);
+                buffer.extend(cells.map(|(&row, factor)| (line[row] - centre) * factor));
+            }
         }
         MatRef::from_column_major_slice(buffer, rows.len(), columns.len())
     }

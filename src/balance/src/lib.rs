@@ -16,6 +16,7 @@ mod curvature;
 mod deviations;
 mod error;
 mod interior;
+mod levels;
 mod matching;
 mod newton;
 mod penalty;
@@ -27,6 +28,7 @@ mod tests;
 
 pub use deviations::Matrix;
 pub use error::Error;
+pub use levels::Levels;
 pub use matching::{Link, Matching, Pools};
 pub use penalty::Penalty;
 pub use problem::{Problem, Solution};

@@ -56,8 +56,13 @@ impl Problem<'_> {
     fn validate(&self) -> Result<(), Error> {
         let (n_rows, Simplex { base, cap }) = (self.matrix.n_rows, self.simplex);
         let is_positive = |value: &f64| value.is_finite() && *value > 0.0;
-        let valid = !self.matrix.values.is_empty()
-            && n_rows.checked_mul(self.target.len()) == Some(self.matrix.values.len())
+        let levels = self.matrix.levels;
+        let n_dense = self.target.len().checked_sub(levels.len());
+        let valid = n_rows > 0
+            && !self.target.is_empty()
+            && n_dense.and_then(|n| n.checked_mul(n_rows)) == Some(self.matrix.values.len())
+            && levels.is_valid(n_rows)
+            && !(self.matrix.is_row_major && levels.len() > 0)
             && base.len() == n_rows
             && base.iter().all(is_positive)
             && cap * n_rows as f64 >= 1.0 - 1e-14

@@ -47,7 +47,7 @@ proptest! {
         let base: Vec<f64> = draw(&mut stream, n_rows).iter().map(|unit| unit + 0.1).collect();
         let simplex = Simplex { base: &base, cap: if is_capped { 2.0 / n_rows as f64 } else { f64::INFINITY } };
         let penalty = Penalty { strength: 1.0, tolerance };
-        let matrix = Matrix { values: &values, n_rows, is_row_major };
+        let matrix = Matrix { values: &values, n_rows, is_row_major, levels: Default::default() };
         let found = Problem { matrix, target: &target, simplex, penalty }.solve(1e-6, &Control::default()).unwrap();
 
         let deviation = |row, column| values[cell(row, column)] - target[column];
@@ -72,6 +72,7 @@ fn a_cancelled_solve_stops() {
             values: &values,
             n_rows: 100,
             is_row_major: true,
+            levels: Default::default(),
         },
         target: &[0.9],
         simplex: Simplex {

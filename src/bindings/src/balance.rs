@@ -1,4 +1,4 @@
-use groves_balance::{Error, Matching, Matrix, Penalty, Pools, Problem, Simplex};
+use groves_balance::{Error, Levels, Matching, Matrix, Penalty, Pools, Problem, Simplex};
 use groves_runtime::Control;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -12,10 +12,19 @@ const FEW_CELLS: usize = 50_000;
 
 type Floats<'py> = PyReadonlyArray1<'py, f64>;
 
+/// Read from the attributes of `groves.data.term_matrix.TermMatrix`.
+#[derive(FromPyObject)]
+struct TermMatrix<'py> {
+    dense: PyReadonlyArray2<'py, f64>,
+    codes: Vec<PyReadonlyArray1<'py, u32>>,
+    owners: Vec<usize>,
+    heights: Floats<'py>,
+}
+
 /// Read from the attributes of `groves.causal.weights.Programme`.
 #[derive(FromPyObject)]
 pub struct Programme<'py> {
-    matrix: PyReadonlyArray2<'py, f64>,
+    matrix: TermMatrix<'py>,
     target: Floats<'py>,
     base: Floats<'py>,
     cap: f64,
@@ -29,11 +38,19 @@ pub fn balance_weights<'py>(
     programme: Programme<'py>,
     goal: f64,
 ) -> PyResult<Bound<'py, PyDict>> {
+    let terms = &programme.matrix;
+    let codes = terms.codes.iter().map(PyReadonlyArray1::as_slice);
+    let codes = codes.collect::<Result<Vec<_>, _>>()?;
     let problem = Problem {
         matrix: Matrix {
-            values: programme.matrix.as_slice()?,
-            n_rows: programme.matrix.shape()[0],
-            is_row_major: !programme.matrix.is_fortran_contiguous(),
+            values: terms.dense.as_slice()?,
+            n_rows: terms.dense.shape()[0],
+            is_row_major: !terms.dense.is_fortran_contiguous(),
+            levels: Levels {
+                codes: &codes,
+                owners: &terms.owners,
+                heights: terms.heights.as_slice()?,
+            },
         },
         target: programme.target.as_slice()?,
         simplex: Simplex {
@@ -46,7 +63,7 @@ pub fn balance_weights<'py>(
         },
     };
     let solve = |control: &Control| problem.solve(goal, control);
-    let solution = if problem.matrix.values.len() < FEW_CELLS {
+    let solution = if problem.matrix.n_rows * problem.target.len() < FEW_CELLS {
         py.detach(|| solve(&Control::default()))
     } else {
         run(py, 1, None, |control| Ok::<_, Error>(solve(control)))?

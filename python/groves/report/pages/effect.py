@@ -124,6 +124,10 @@ def cautions(effect: CausalEffect) -> list[str]:
         )
     if figures.get("weak_instrument"):
         found.append("The instrument is weak. Trust the range more than the estimate.")
+    if n_alone := figures.get("n_alone"):
+        found.append(
+            f"{n_alone:,} rows are in categories that the other group lacks, and are not covered."
+        )
     if figures.get("n_unmatched"):
         found.append(f"{figures['n_unmatched']:,} rows found no match, and are not covered.")
     sizes = [figures.get(f"effective_{arm}", math.inf) for arm in ("treated", "control")]
