@@ -91,7 +91,8 @@ class Arms(Cohort):
 
     def target(self, estimand: str) -> Floats:
         """Each row's share of the group whose effect is wanted."""
-        weights = self.weights * np.where(self.is_treated, *ESTIMANDS[estimand][::-1])
+        has_controls, has_treated = ESTIMANDS[estimand]
+        weights = self.weights * (has_controls == has_treated or self.is_treated == has_treated)
         return np.asarray(weights / weights.sum())
 
     def to_adjust(self, estimand: str) -> list[Arm]:
@@ -99,7 +100,7 @@ class Arms(Cohort):
         others = ESTIMANDS[estimand][::-1]
         return [arm for arm, is_wanted in zip(self.both, others, strict=True) if is_wanted]
 
-    @property
+    @cached_property
     def share(self) -> float:
         """The weight of the treated."""
         return float(self.weights @ self.is_treated)

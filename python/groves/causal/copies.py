@@ -22,6 +22,7 @@ _SUSPECT = 0.3
 # Rows on which a copy of the outcome must rise and fall with it.
 _N_SAMPLED = 32
 _N_RANKED = 512
+_N_SORTED = 2**14
 
 
 def refuse_copies(study: Study, terms: Terms) -> str:
@@ -128,7 +129,11 @@ def _n_assigned(study: Study) -> int:
 
 def _evenly_spread(values: Floats, count: int) -> np.ndarray:
     """Rows from the least value to the greatest."""
-    return np.argsort(values)[np.unique(np.linspace(0, len(values) - 1, count).astype(np.intp))]
+    sample = np.arange(0, len(values), len(values) // _N_SORTED + 1)
+    if len(sample) < len(values):
+        sample = np.union1d(sample, [values.argmin(), values.argmax()])
+    places = np.unique(np.linspace(0, len(sample) - 1, count).astype(np.intp))
+    return sample[np.argsort(values[sample])[places]]
 
 
 def _share_explained(ranks: Floats, column: Floats, is_ordered: bool, n_assigned: int) -> float:

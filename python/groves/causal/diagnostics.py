@@ -72,8 +72,8 @@ def weight_figures(
     weights: Floats, is_treated: NDArray[np.bool_], balance: pl.DataFrame
 ) -> dict[str, Any]:
     figures = {
-        "effective_treated": effective_size(weights[is_treated]),
-        "effective_control": effective_size(weights[~is_treated]),
+        "effective_treated": effective_size(weights * is_treated),
+        "effective_control": effective_size(weights * ~is_treated),
         "max_weight": float(np.abs(weights).max()),
     }
     if balance.is_empty():

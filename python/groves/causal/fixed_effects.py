@@ -1,13 +1,13 @@
 """Least squares on terms. The rare levels of one category are fitted by their means, at the cost
 of one column (Frisch, Waugh and Lovell)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from groves.causal.inference import Clusters
-from groves.causal.least_squares import Basis, inflation
+from groves.causal.least_squares import Basis, cluster_errors, inflation
 from groves.data.study import Codes
 from groves.data.term_matrix import TermMatrix
 from groves.data.vectors import Floats
@@ -37,7 +37,7 @@ class Regression:
 
     @property
     def rank(self) -> int:
-        return int(self.basis.values.shape[1])
+        return self.basis.rank
 
     @property
     def design(self) -> TermMatrix:
@@ -102,18 +102,18 @@ class _Absorbing(Regression):
         return self.basis.residuals(self._within(outcomes))
 
     def errors(self, outcomes: Floats, clusters: Clusters, power: float) -> Floats:
-        groups, weights, within = self.groups, self.basis.weights, self._within(outcomes)
-        # The basis has a constant, whose leverage the levels' already includes.
-        slopes = replace(self.basis, values=self.basis.values[:, 1:])
+        groups, weights, residuals = self.groups, self.basis.weights, self.residuals(outcomes)
+        # The levels' leverage includes the constant's.
         if clusters is None:
-            return slopes.errors(within, None, power, weights * groups.inverses[groups.codes])
-        # The levels' correction follows the columns'. That is exact for levels within clusters,
-        # and otherwise leaves out only the product of the two leverages.
-        errors = slopes.errors(within, clusters, power)
+            leverages = self.basis.leverages() + weights * groups.inverses[groups.codes]
+            return residuals * inflation(leverages, power)
+        # The two corrections are added. That is exact for levels within clusters, and otherwise
+        # leaves out only the product of the two leverages.
+        errors = cluster_errors(self.basis.values[:, 1:], weights, residuals, clusters, power)
         labels, codes = np.unique_inverse(clusters * groups.count + groups.codes)
         cells = _Groups(codes, weights, len(labels))
         gains = inflation(cells.shares * groups.inverses[labels % groups.count], power) - 1
-        return np.asarray(errors + (gains * cells.means(slopes.residuals(within)))[codes])
+        return np.asarray(errors + (gains * cells.means(residuals))[codes])
 
     def predict(self, outcomes: Floats, columns: TermMatrix) -> Floats:
         groups, columns = self.groups, columns.with_one_category()

@@ -20,6 +20,7 @@ from groves.causal.propensity_models import read_model
 from groves.causal.reading import read_arms
 from groves.causal.tilting import Tilt
 from groves.data.study import Roles
+from groves.data.term_matrix import take_rows
 from groves.data.treatment import MIN_ARM, Level
 from groves.data.vectors import Floats
 from groves.progress import Progress
@@ -175,8 +176,8 @@ def _smooth(arms: Arms, scores: Floats, rows: NDArray[np.intp]) -> tuple[Floats,
     """A linear spline of these rows' outcomes in the score: its values, and their errors."""
     n_knots = min(round(len(rows) ** (1 / 3) / 1.5), _MAX_KNOTS)
     knots = np.quantile(scores[rows], np.arange(n_knots) / n_knots)
-    columns = np.maximum(scores[:, None], np.append(-np.inf, knots[1:]))
-    columns = columns.round(9)[:, : len(rows) // 4]
-    basis, outcomes = Basis.fit(columns[rows], np.ones(len(rows))), arms.outcomes[rows]
+    floors = np.append(-np.inf, knots[1:])[: len(rows) // 4, None]
+    columns = np.maximum(scores.round(9), floors.round(9)).T
+    basis, outcomes = Basis.fit(take_rows(columns, rows), np.ones(len(rows))), arms.outcomes[rows]
     clusters = None if arms.study.clusters is None else arms.study.clusters[rows]
     return basis.predict(outcomes, columns), basis.errors(outcomes, clusters)

@@ -1,6 +1,7 @@
 """The chance of treatment by logistic regression, and what estimating it does to an influence."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class Propensity:
         log_odds = design @ fit.dense(design.shape[1])[:, 0] + fit.intercepts[0]
         return cls(arms, design, ridge, log_odds, held_out_scores)
 
-    @property
+    @cached_property
     def chances(self) -> Floats:
         return np.asarray(expit(self.log_odds))
 

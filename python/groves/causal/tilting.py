@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, logit
 
 from groves.causal.arms import Arms
 from groves.data.vectors import Floats
@@ -30,7 +30,9 @@ class Tilt:
         clipped = np.clip(
             log_odds, np.where(own < 0, floor, -np.inf), np.where(other < 0, -floor, np.inf)
         )
-        chances, logs = expit(clipped), own * log_expit(clipped) + other * log_expit(-clipped)
+        # log e = min(z, 0) − log(1 + exp(−|z|)) for the log-odds z, and log(1 − e) = log e − z.
+        log_chances = np.minimum(clipped, 0) - np.log1p(np.exp(-np.abs(clipped)))
+        chances, logs = expit(clipped), (own + other) * log_chances - other * clipped
         weights = np.empty(len(logs))
         for arm in arms.both:
             relative = arm.weights * np.exp(logs[arm.rows] - logs[arm.rows].max())

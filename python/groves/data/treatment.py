@@ -61,13 +61,18 @@ def read_treatment(
 ) -> Treatment:
     label = f"The {role} {name!r}"
     levels: list[Level]
+    codes: np.ndarray
     if kind_of(values, label) == "categories":
         levels, codes = _text_levels(pl.Series(values), label, treated)
     else:
         numbers = finite_numbers(values, label, len(values))
-        distinct, first_rows, codes = np.unique(numbers, return_index=True, return_inverse=True)
-        if len(distinct) > 2 and treated is None:
-            return Treatment(name, role, require_headroom(numbers, label))
+        first_rows = np.array([numbers.argmin(), numbers.argmax()])
+        low, high = numbers[first_rows]
+        codes = numbers == high
+        if low == high or not (codes | (numbers == low)).all():
+            if low < high and treated is None:
+                return Treatment(name, role, require_headroom(numbers, label))
+            first_rows = np.unique(numbers, return_index=True)[1]
         levels = [_plain(values[int(row)]) for row in first_rows[:1000]]
     if len(levels) == 1:
         raise ValueError(f"{label} is {levels[0]!r} in every row, so there is nothing to compare.")
