@@ -16,9 +16,11 @@ from groves.discovery.additive import Additive
 from groves.discovery.crossfit import CrossFit, Fit, Rival
 from groves.discovery.factors import Factors
 from groves.discovery.hierarchy import extensions, holm
+from groves.discovery.screening import promise
 from groves.discovery.splines import make_basis
 from groves.discovery.subject import Subject
 from groves.discovery.terms import Start
+from groves.discovery.tuning import choose_recipe
 from groves.trees.training import Run
 
 
@@ -130,6 +132,52 @@ def test_any_numbers_have_standardised_factors(values, n_distinct):
     data = pl.DataFrame({"x": x, "near": np.nan_to_num(x) / 2, "y": np.arange(60.0)})
     for factor in Factors.of(read(data, "y", None), 0).values:
         assert (factor.mean(), factor.std()) == pytest.approx((0, 1), abs=1e-5)
+
+
+def test_a_hessian_that_follows_its_products_is_the_one_made_afresh(plain):
+    additive = Additive.fit(read(plain, "y", None))
+    columns = np.random.default_rng(0).normal(size=(1200, 4))
+    model = additive.with_products("abc", columns[:, :3]).with_products(
+        "acd", columns[:, [0, 2, 3]]
+    )
+    matrix = np.hstack([model.system.design.splines.toarray(), columns[:, [0, 2, 3]]])
+    gram, penalty = matrix.T @ matrix, model.system.penalty(np.ones(len(model.smoothing)))
+    assert_allclose(model.hessian.gram, gram, atol=1e-6)
+    assert_allclose(
+        model.hessian.without(np.arange(200)).gram, matrix[200:].T @ matrix[200:], atol=1e-6
+    )
+    freedom = np.diag(np.linalg.solve(gram + penalty.toarray(), gram))
+    assert_allclose(model.hessian.solver(penalty).freedom(), freedom, atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_events", "n_kept"), [(1000, 0, 5), (250_000, 0, 3), (250_000, 900, 5)]
+)
+def test_a_long_table_trains_on_fewer_rows_and_scores_as_many(n_rows, n_events, n_kept):
+    x = np.arange(n_rows, dtype=float)
+    subject = read(pl.DataFrame({"x": x, "y": x < n_events if n_events else x}), "y", None)
+    part, folds = subject.deal_enough(0)
+    assert (part.n_rows, len(folds)) == (n_kept * n_rows // 5, n_kept)
+    for own, dealt in zip(folds, subject.deal(0), strict=False):
+        assert_allclose(part.encoded(0)[own], dealt)
+
+
+def test_the_foreseen_gap_is_the_one_that_retraining_finds():
+    a, b, c, noise = np.random.default_rng(0).uniform(-1, 1, (4, 4000))
+    subject = read(pl.DataFrame({"a": a, "b": b, "c": c, "y": a + a * b + noise / 2}), "y", None)
+    run, folds = Run(0, 1), subject.deal(0)
+    crossfit = CrossFit(subject.rows, folds, choose_recipe(subject.rows, run), run)
+    offsets = Additive.fit(subject).offsets(folds)
+    full, restricted = (Rival(subject.rows.table, offsets, one) for one in ((), ((0, 1),)))
+    crossfit.grow([full, restricted], 6)
+    fit, variances = (
+        crossfit.assess(full, 6),
+        promise(subject.rows, full.groves, [(0, 1), (0, 2)], run),
+    )
+    true, idle = (crossfit.foreseen_gap(fit, one) for one in variances)
+    found = crossfit.gap(crossfit.assess(restricted, 6), fit)
+    assert true.worse - true.better == pytest.approx(found.worse - found.better, rel=0.15)
+    assert true.z > found.z > 20 * idle.z
 
 
 def test_the_start_finds_a_pure_product_of_three_and_can_do_without_it():

@@ -56,3 +56,22 @@ def test_an_unseen_number_takes_the_nearest_levels_model():
     assert box.predict(pl.DataFrame({"s": [2.0, 2.001, 3.0], "a": 0.0})) == pytest.approx(
         [10] * 3, abs=0.3
     )
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_thousands_of_levels_are_pooled_without_overfitting(spread):
+    rng = np.random.default_rng(0)
+    shop, (a, noise) = rng.integers(1500, size=12_000), rng.normal(size=(2, 12_000))
+    shop[::10] = 0
+    truth = a + spread * rng.normal(size=1500)[shop] + a * (shop == 0)
+    data = pl.DataFrame({"shop": shop.astype(str), "a": a, "y": truth + noise})
+    box = groves.white_box(data[:6000], "y", interactions=[("a", "shop")], random_state=0)
+    assert box.table.height < 35
+    assert dict(box.table.iter_rows())["a × shop=0"] == pytest.approx(1, abs=0.2)
+    # The best guess of a level seen k times misses 1 / (1 + k) of its variance.
+    least = spread * np.mean(1 / (1 + np.bincount(shop[:6000], minlength=1500)[shop[6000:]]))
+    assert np.mean((box.predict(data[6000:]) - truth[6000:]) ** 2) < 1.15 * least + 0.02
+    pools, terms = dict(box.pools["level", "pool"].iter_rows()), dict(box.table.iter_rows())
+    new = pl.DataFrame({"shop": ["0", "7", "unseen"], "a": box.centers["a"]})
+    own = [terms[f"shop={pools[level]}"] for level in ("0", "7", "(other)")]
+    assert_allclose(box.predict(new) - own, terms["(intercept)"] + terms["a"] * box.centers["a"])

@@ -16,7 +16,7 @@ from groves.causal.dml.heterogeneity import Inquiry
 from groves.causal.dml.joint import JointEffects
 from groves.causal.dml.learners import Choice
 from groves.causal.dml.plan import Plan
-from groves.causal.dml.profiles import Profile
+from groves.causal.dml.profiles import read_profiles
 from groves.causal.dml.row_effects import fit_row_effects, row_scores
 from groves.causal.effect import CausalEffect
 from groves.data.columns import Columns, require_columns
@@ -156,7 +156,7 @@ def effect_modifiers(
         )
     assert average.evidence is not None
     unit, (scores, weights) = average.evidence.unit, row_scores(average.evidence.splits[0], fit)
-    profiles = list(map(Profile.of, columns.names, columns.values, strict=True))
+    profiles = read_profiles(columns)
     positions = {name: position for position, name in enumerate(columns.names)}
     findings = Inquiry(profiles, scores, weights, cohort.study.ways).run(
         [positions[name] for name in names]

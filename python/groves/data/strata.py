@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from groves.data.feature import Feature
+from groves.data.ranks import tie_bounds
 from groves.data.series import Values
 
 MAX_STRATA = 100
@@ -46,19 +47,39 @@ def stratify(values: Values, name: str, n_ranges: int, max_levels: int = MAX_STR
     return Strata(codes, lambda: [labels[code] for code in present], False, bool(is_missing.any()))
 
 
+def cut_ranges(numbers: np.ndarray, n_ranges: int) -> NDArray[np.intp]:
+    """The codes of each row of `numbers`, which is a variable."""
+    order = np.argsort(numbers)
+    codes = np.empty(numbers.shape, np.intp)
+    is_first = _openings(np.take_along_axis(numbers, order, axis=1), n_ranges)
+    np.put_along_axis(codes, order, is_first.cumsum(axis=1) - 1, axis=1)
+    return codes
+
+
+def _openings(ordered: np.ndarray, n_ranges: int) -> NDArray[np.bool_]:
+    """Where each range, and the missing values, begin in each sorted row."""
+    places = np.arange(ordered.shape[1])
+    n_present = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
+    starts, ends = tie_bounds(ordered)
+    is_first = (starts == places) & (places < n_present)
+    many = np.flatnonzero(is_first.sum(axis=1) > n_ranges)[:, None]
+    # Ties stay together, so each cut moves to the nearest change of value.
+    cuts = np.arange(1, n_ranges) * n_present[many, 0] / n_ranges
+    low, high = (bounds[many, np.ceil(cuts).astype(np.intp) - 1] for bounds in (starts, ends))
+    is_low = ((cuts - low < high - cuts) | (high == n_present[many, 0])) & (low > 0)
+    is_first[many[:, 0], 1:] = False
+    is_first[many, np.where(is_low, low, high)] = True
+    return np.asarray(is_first | (places == n_present))
+
+
 def _ranges(values: Values, numbers: np.ndarray, n_ranges: int, is_plain: bool) -> Strata:
-    order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
+    order, codes = np.argsort(numbers), np.empty(len(numbers), np.intp)
     ordered = numbers[order]
-    starts = np.append(0, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)[: len(order)]
-    if len(starts) > n_ranges:
-        # Ties stay together, so each cut moves to the nearest change of value.
-        cuts = np.arange(1, n_ranges) * len(order) / n_ranges
-        after = np.searchsorted(starts, cuts).clip(1, len(starts) - 1)
-        nearest = after - (cuts - starts[after - 1] < starts[after] - cuts)
-        starts = np.union1d(0, starts[np.maximum(nearest, 1)])
+    (is_first,) = _openings(ordered[None], n_ranges)
+    codes[order] = is_first.cumsum() - 1
+    order = order[: np.count_nonzero(~np.isnan(numbers))]
+    starts = np.flatnonzero(is_first[: len(order)])
     ends = np.append(starts[1:], len(order))[: len(starts)]
-    codes = np.full(len(numbers), len(starts))
-    codes[order] = np.repeat(np.arange(len(starts)), ends - starts)
     centres: list[float | None] = ordered[(starts + ends - 1) // 2].astype(float).tolist()
     if has_missing := len(order) < len(numbers):
         centres.append(None)

@@ -6,7 +6,7 @@ first, exactly, leaves the trees little else than interactions. It keeps every r
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from scipy import sparse
 
 from groves.data.vectors import Floats
 from groves.discovery.blas import one_thread
-from groves.discovery.hessian import Hessian
+from groves.discovery.hessian import Design, Hessian
 from groves.discovery.splines import Basis, make_basis, make_steps
 from groves.discovery.subject import RowNumbers, Subject
 from groves.discovery.system import System
@@ -48,6 +48,9 @@ class Additive:
     coefficients: Floats
     hessian: Hessian
     product_names: Sequence[Hashable] = ()
+    # The model that this is a part of, and its columns there. Parts share its folds' Hessians.
+    whole: tuple[Additive, NDArray[np.intp]] | None = None
+    _by_fold: dict[bytes, Hessian] = field(default_factory=dict, init=False)
 
     @classmethod
     def fit(cls, subject: Subject) -> Additive:
@@ -75,23 +78,31 @@ class Additive:
     @classmethod
     def _of(cls, rows: Rows, bases: Sequence[Basis], owners: Sequence[int]) -> Additive:
         system = System(rows, bases)
-        guess = (np.ones(len(bases)), np.zeros(system.edges[-1]))
+        smoothing, solution = np.ones(len(bases)), np.zeros(system.edges[-1])
         with one_thread():
-            return cls(rows, system, owners, *system.choose_smoothing(*guess, _SMOOTHING_ROUNDS))
+            hessian = system.hessian(system.weights, solution)
+            fit = system.choose_smoothing(smoothing, solution, _SMOOTHING_ROUNDS, hessian)
+        return cls(rows, system, owners, *fit)
 
     def select(self, features: Sequence[int]) -> Additive:
         """Its coefficients are only a start for `offsets`."""
         kept = [position for position, owner in enumerate(self.owners) if owner in features]
-        system = System(self.rows, [self.system.bases[one] for one in kept])
         blocks = self.system.blocks(np.arange(len(self.coefficients)))
         columns = np.concatenate([blocks[0], *(blocks[1 + one] for one in kept)])
+        splines = self.system.design.splines[:, columns]
+        system = System(self.rows, [self.system.bases[one] for one in kept], splines)
         hessian = self.hessian.select(system.design, columns)
         owners, coefficients = [self.owners[one] for one in kept], self.coefficients[columns]
-        return Additive(self.rows, system, owners, self.smoothing[kept], coefficients, hessian)
+        fit = (self.smoothing[kept], coefficients, hessian)
+        return Additive(self.rows, system, owners, *fit, whole=(self, columns))
 
     def with_products(self, names: Sequence[Hashable], columns: Floats) -> Additive:
-        """With these columns in place of any earlier ones. They share a ridge penalty."""
-        n_own, products = len(self.owners), Basis(columns, sparse.eye_array(len(names)), len(names))
+        """With these columns in place of any earlier ones. They share a ridge penalty.
+
+        The earlier ones that stay come first, in their order.
+        """
+        n_own, ridge = len(self.owners), sparse.eye_array(len(names), format="csr")
+        products = Basis(columns, ridge, len(names))
         own, earlier = np.split(self.coefficients, [self.system.edges[n_own]])
         known = dict(zip(self.product_names, earlier, strict=True))
         coefficients = np.append(own, [known.get(name, 0.0) for name in names])
@@ -99,8 +110,12 @@ class Additive:
             self.rows, [*self.system.bases[:n_own], products], self.system.design.splines
         )
         smoothing = np.append(self.smoothing[:n_own], 1.0)
+        stay = [len(own) + at for at, name in enumerate(self.product_names) if name in names]
+        common = Design(system.design.splines, columns[:, : len(stay)])
+        hessian = self.hessian.select(common, np.array([*range(len(own)), *stay]))
         with one_thread():
-            fit = system.choose_smoothing(smoothing, coefficients, _ADJUSTING_ROUNDS)
+            hessian = hessian.extended(system.design)
+            fit = system.choose_smoothing(smoothing, coefficients, _ADJUSTING_ROUNDS, hessian)
         return Additive(self.rows, system, self.owners, *fit, names)
 
     def product_scores(self, used: NDArray[np.bool_]) -> Floats:
@@ -119,15 +134,30 @@ class Additive:
 
     def offsets(self, folds: Sequence[RowNumbers]) -> list[Floats]:
         """For each fold, every row's offset plus its score in a model that never saw the fold."""
-        system, results = self.system, []
-        for fold in folds:
-            weights = system.weights.copy()
-            weights[fold] = 0
-            with one_thread():
-                hessian = self.hessian.without(fold)
-                solution = system.solve(weights, self.smoothing, self.coefficients, hessian)
-                results.append(self._with_given_offsets(system.design.scores(solution)))
-        return results
+        with one_thread():
+            scores = (self.system.design.scores(self.coefficients_without(one)) for one in folds)
+            return list(map(self._with_given_offsets, scores))
+
+    def coefficients_without(self, fold: RowNumbers) -> Floats:
+        weights = self.system.weights.copy()
+        weights[fold] = 0
+        with one_thread():
+            hessian = self._hessian_without(fold)
+            return self.system.solve(weights, self.smoothing, self.coefficients, hessian)
+
+    def _hessian_without(self, fold: RowNumbers) -> Hessian:
+        if self.whole is None:
+            return self.hessian.without(fold)
+        whole, columns = self.whole
+        if (key := fold.tobytes()) not in whole._by_fold:
+            whole._by_fold[key] = whole._hessian_without(fold)
+        return whole._by_fold[key].select(self.system.design, columns)
+
+    def effect(self, feature: int, coefficients: Floats) -> Floats:
+        """A category's part of each row's score."""
+        position = self.owners.index(feature)
+        own = self.system.blocks(coefficients)[1 + position]
+        return np.asarray(self.system.bases[position].matrix @ own)
 
     def fitted(self) -> Floats:
         """As `offsets`, in the model of all rows."""

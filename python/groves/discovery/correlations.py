@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import DTypeLike, NDArray
 
+from groves.data.ranks import centred_ranks
 from groves.data.vectors import Floats
 from groves.discovery.blas import one_thread
 from groves.discovery.subject import Subject
@@ -27,36 +30,45 @@ def correlated_pairs(
     n_rows = min(subject.n_rows, max(_MAX_CELLS // len(features), _MIN_ROWS))
     rows = np.sort(np.random.default_rng(seed).choice(subject.n_rows, n_rows, replace=False))
     weights = subject.weights[rows] / subject.weights[rows].sum()
+    numbers = [one for one in features if not subject.is_categorical(one)]
+    ranks = iter(standard_ranks(subject, numbers, rows, weights)[:, None])
     blocks = [
-        (_levels if subject.is_categorical(one) else standard_ranks)(
-            subject.encoded(one)[rows], weights
-        )
+        _levels(subject.encoded(one)[rows], weights) if subject.is_categorical(one) else next(ranks)
         for one in features
     ]
     widths = np.array([len(block) for block in blocks])
     columns, starts = np.vstack(blocks) * np.sqrt(weights), np.cumsum(widths) - widths
     with one_thread():
         products = columns @ columns.T
-    shared = np.add.reduceat(np.add.reduceat(products**2, starts, axis=0), starts, axis=1)
-    sizes = np.sqrt(shared / np.maximum(np.minimum.outer(widths, widths) - 1, 1)).clip(0, 1)
-    first, second = np.nonzero(np.triu(sizes >= least, 1))
+    shared = products**2
+    if len(columns) > len(features):
+        shared = np.add.reduceat(np.add.reduceat(shared, starts, axis=0), starts, axis=1)
+        shared /= np.maximum(np.minimum.outer(widths, widths) - 1, 1)
+    first, second = np.nonzero(np.triu(shared >= least**2, 1))
+    sizes = np.sqrt(shared[first, second]).clip(0, 1)
     is_signed = (widths[first] == 1) & (widths[second] == 1)
     signs = np.where(is_signed, np.sign(products[starts[first], starts[second]]), 1)
     names = np.array([subject.names[one] for one in features], object)
-    order = np.argsort(-sizes[first, second], kind="stable")
-    values = (names[first], names[second], signs * sizes[first, second])
+    order = np.argsort(-sizes, kind="stable")
+    values = (names[first], names[second], signs * sizes)
     return pl.DataFrame([column[order].tolist() for column in values], _SCHEMA, orient="col")
 
 
-def standard_ranks(values: Floats, weights: Floats) -> Floats:
-    """Ties share their mean rank, and a missing value has the middle one."""
-    present, ranks = ~np.isnan(values), np.zeros((1, len(values)))
-    distinct, positions = np.unique_inverse(values[present])
-    if len(distinct) > 1:
-        masses = np.bincount(positions, weights[present])
-        ranks[0, present] = (np.cumsum(masses) - (masses + masses.sum()) / 2)[positions]
-        ranks /= max(np.sqrt(np.sum(weights * ranks**2)), np.finfo(float).tiny)
-    return ranks
+def standard_ranks(
+    subject: Subject,
+    features: Sequence[int],
+    rows: NDArray[np.intp],
+    weights: Floats,
+    dtype: DTypeLike = np.float64,
+) -> NDArray[Any]:
+    """By feature and row, with a variance of 1. A missing value has the middle rank."""
+    results, size = np.empty((len(features), len(rows)), dtype), max(_MAX_CELLS // len(rows), 1)
+    for first in range(0, len(features), size):
+        values = np.array([subject.encoded(one)[rows] for one in features[first : first + size]])
+        ranks = centred_ranks(values, weights)
+        spreads = np.sqrt(np.sum(weights * ranks**2, axis=1, keepdims=True))
+        results[first : first + size] = ranks / np.maximum(spreads, np.finfo(float).tiny)
+    return results
 
 
 def _levels(codes: Floats, weights: Floats) -> Floats:

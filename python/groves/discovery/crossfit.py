@@ -43,6 +43,8 @@ class Fit:
     # By bag and fold: the jackknife's pseudo-values of the mean deviance, up to a constant.
     swings: Floats
     mean: float
+    # What a unit of variance in the trees' sum is worth in mean deviance.
+    worth: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,23 @@ class CrossFit:
         deviances -= slope**2 * curvatures * noise
         swings = 2 * strays * (means - target - curvatures * strays / (len(sums) - 2))
         by_fold = np.add.reduceat(self.weights * swings, self._fold_starts, axis=1)
-        return Fit(deviances, by_fold, float(np.sum(self.weights * deviances)))
+        worth = slope**2 * float(np.sum(self.weights * curvatures))
+        return Fit(deviances, by_fold, float(np.sum(self.weights * deviances)), worth)
+
+    def assess_start(self, rival: Rival) -> Fit:
+        """Without any trees."""
+        return self.assess(replace(rival, sums=[np.zeros(len(self.scored))] * 3), 3)
+
+    def foreseen_gap(self, fit: Fit, variance: float) -> Gap:
+        """What the model would lose without a part of its trees' sum that has this variance.
+
+        A part δ adds δ² + 2·δ·residual to a row's loss. The residuals count by their mean size and
+        not their mean square, so that a few large ones cannot make a part look negligible.
+        """
+        loss = fit.worth * max(variance, 0)
+        size = float(np.sum(self.weights * np.sqrt(fit.deviances.clip(0))))
+        std_error = max(2 * size * math.sqrt(loss / len(self.scored)), RESOLUTION)
+        return Gap(fit.mean + loss, fit.mean, std_error, self.n_units - 1, 0.0)
 
     def _slope(self, target: Floats, starts: Floats, mean: Floats, noise: Floats) -> float:
         """The best multiple of the trees' sum: 0 where they only fit noise."""

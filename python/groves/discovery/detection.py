@@ -70,11 +70,13 @@ def prepare(
     The `wanted` ones are never given up for a near copy.
     """
     sizes = (options.n_trees, options.leaf_fraction)
-    tuning, testing, dealt = branch(run, 0), branch(run, 1), subject.deal(branch(run, 2).seed)
+    tuning, testing, seed = branch(run, 0), branch(run, 1), branch(run, 2).seed
     if options.test == "published":
         recipe = choose_recipe(splittable.rows, tuning, "layered", *sizes)
-        test = PublishedTest(splittable.rows, dealt[0], recipe, testing)
+        test = PublishedTest(splittable.rows, subject.deal(seed)[0], recipe, testing)
         return Setup(test, recipe, splittable, {})
+    subject, dealt = subject.deal_enough(seed)
+    splittable = subject.select(subject.positions(splittable.names, "features"))
 
     def paired_test(splittable: Subject) -> PairedTest:
         rows, start = splittable.rows, Start.of(additive, splittable, testing.seed)

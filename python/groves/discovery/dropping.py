@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from groves.data.vectors import Floats
 from groves.discovery.additive import Additive
 from groves.discovery.crossfit import CrossFit, Fit, Gap, Rival
 from groves.discovery.paired import settle
@@ -23,6 +24,8 @@ _BAG_COUNTS = (3, 6, 12)
 _PROMISING_Z = 0.5
 # No restriction is involved, so fewer trees do than in the test of interactions.
 _N_TREES = 16
+# A p-value in one fold that the others could not overturn.
+_NO_DOUBT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,17 @@ def trial(crossfit: CrossFit, current: Rival, smaller: Rival) -> Gap:
 
 class Dropper:
     def __init__(self, subject: Subject, run: Run) -> None:
+        subject, dealt = subject.deal_enough(branch(run, 1).seed)
         self.rows, self.run, self.additive = subject.rows, run, Additive.fit(subject)
         started = replace(self.rows, offsets=self.additive.fitted())
         recipe = choose_recipe(started, branch(run, 0), n_trees=_N_TREES)
-        folds = enough_folds(subject.deal(branch(run, 1).seed), recipe)
+        folds = enough_folds(dealt, recipe)
         self.crossfit = CrossFit(self.rows, folds, recipe, branch(run, 2))
+        self.first_fold = CrossFit(self.rows, folds[:1], recipe, branch(run, 2))
         self.features = list(range(len(subject.names)))
-        self.current = self._rival(self.features)
+        self.current = self._rival(
+            self.features, self.additive.select(self.features).offsets(folds)
+        )
         self.crossfit.grow([self.current], 2 * _BAG_COUNTS[0])
         self.best = self.crossfit.assess(self.current, len(self.current.sums))
         self.steps = [Step((), True, len(self.features), self.crossfit.gap(self.best, self.best))]
@@ -77,7 +84,12 @@ class Dropper:
 
     def _try_without(self, block: Sequence[int]) -> bool:
         rest = [feature for feature in self.features if feature not in block]
-        rival = self._rival(rest)
+        additive, folds = self.additive.select(rest), self.crossfit.folds
+        offsets = additive.offsets(folds[:1])
+        if len(folds) > 1 and (gap := self._plain_loss(self._rival(rest, offsets))):
+            self.steps.append(Step(block, False, len(self.features), gap))
+            return False
+        rival = self._rival(rest, offsets + additive.offsets(folds[1:]))
         gap = trial(self.crossfit, self.current, rival)
         fit = self.crossfit.assess(rival, len(rival.sums))
         removed = gap.z < KEEP_Z and self.crossfit.gap(fit, self.best).z < _BEHIND_Z
@@ -88,6 +100,22 @@ class Dropper:
             self.best = min(self.best, fit, key=lambda one: one.mean)
         self.steps.append(Step(block, removed, len(self.features), gap))
         return removed
+
+    def _plain_loss(self, rival: Rival) -> Gap | None:
+        """The gap, if the first fold alone leaves no doubt. Trees are grown only if the starts
+        leave none either."""
+        crossfit, own = self.first_fold, self.current
+        sums = [bag[: len(crossfit.scored)] for bag in own.sums]
+        current = Rival(own.table, own.offsets[:1], sums=sums)
+        if crossfit.gap(*map(crossfit.assess_start, (rival, current))).p_value > _NO_DOUBT:
+            return None
+        crossfit.grow([rival], _BAG_COUNTS[0])
+        gap = crossfit.gap(*(crossfit.assess(one, len(one.sums)) for one in (rival, current)))
+        if gap.p_value > _NO_DOUBT:
+            return None
+        # The trace's errors must be comparable, so they count from that in all folds.
+        level = self.crossfit.assess(own, len(own.sums)).mean
+        return replace(gap, worse=level + gap.worse - gap.better, better=level)
 
     def _hurts_most_rows(self, gap: Gap, fit: Fit, n_bags: int) -> bool:
         """Where a few rows make most of the loss, z stays near 1 however much is lost. The root of
@@ -102,7 +130,6 @@ class Dropper:
             )
         return self.crossfit.gap(*roots).z > _ROOT_Z
 
-    def _rival(self, features: Sequence[int]) -> Rival:
-        offsets = self.additive.select(features).offsets(self.crossfit.folds)
+    def _rival(self, features: Sequence[int], offsets: Sequence[Floats]) -> Rival:
         # A table needs a feature, so a model of none has one that it may not use.
         return Rival(self.rows.table.select(features or [0]), offsets, () if features else ((0,),))

@@ -11,10 +11,12 @@ from groves.data.columns import Columns
 from groves.data.design import Encoding
 from groves.data.vectors import Floats, require_headroom
 from groves.discovery.crossfit import FeatureSet
+from groves.resources import require_memory
 
 # Of a feature's levels, only the commonest enter products: about this many products for a set.
 _MAX_PRODUCTS = 200
-_MAX_CELLS = 200_000_000
+# The terms as read, centred, side by side, and as the lasso holds them.
+_CELL_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ def _dense(encoding: Encoding, columns: Columns) -> NDArray[np.float64]:
 
 
 def require_room(n_rows: int, n_terms: int) -> None:
-    if n_rows * n_terms > _MAX_CELLS:
-        raise ValueError(
-            f"The model would have {n_terms:,} terms for {n_rows:,} rows, and the limit is "
-            f"{_MAX_CELLS:,} cells. Use a sample, or fewer features or levels."
-        )
+    require_memory(
+        _CELL_BYTES * n_rows * n_terms,
+        f"A model of {n_terms:,} terms for {n_rows:,} rows",
+        "Use a sample, or fewer features or interactions.",
+    )

@@ -14,6 +14,7 @@ from groves.data.vectors import Floats
 from groves.discovery.axes import make_axis
 from groves.discovery.crossfit import FeatureSet
 from groves.discovery.formula import Formula, require_room
+from groves.discovery.pools import Pools
 from groves.discovery.subject import Subject
 from groves.linear.estimators import ElasticNet, ElasticNetCV, LogisticNetCV
 from groves.trees.training import Run
@@ -51,18 +52,26 @@ class Levels:
 @dataclass(frozen=True)
 class Glm:
     features: list[str]
+    pools: Pools
     formula: Formula
     levels: Levels | None
     # A row for each level, and a last for any other. The intercept comes first.
     coefficients: Floats
 
     @classmethod
-    def fit(cls, subject: Subject, sets: Sequence[FeatureSet], by: int | None, run: Run) -> Glm:
+    def fit(
+        cls,
+        subject: Subject,
+        pooled: tuple[Pools, Columns],
+        sets: Sequence[FeatureSet],
+        by: int | None,
+        run: Run,
+    ) -> Glm:
         """A level's coefficients are common ones plus its own departures, which the lasso keeps
         only where the rows support them."""
         others = [feature for feature in range(len(subject.names)) if feature != by]
         parts = {tuple(others.index(one) for one in members if one != by) for members in sets}
-        columns = subject.select(others).columns
+        pools, columns = pooled[0], pooled[1].select([subject.names[one] for one in others])
         formula = Formula.fit(
             columns, subject.weights, sorted(one for one in parts if len(one) > 1)
         )
@@ -77,14 +86,15 @@ class Glm:
         common, *departures = solution.reshape(len(flags) + 1, -1)
         coefficients = np.array([*(common + own for own in departures), common])
         coefficients[:, 0] -= (coefficients[:, 1:] * means).sum(axis=1)
-        return cls(columns.names, formula, levels, coefficients)
+        return cls(columns.names, pools, formula, levels, coefficients)
 
     def scores(self, columns: Columns) -> Floats:
         rows = np.full(columns.n_rows, -1)
         if self.levels is not None:
             members, levels = np.nonzero(self.levels.memberships(columns))
             rows[members] = levels
-        own, matrix = self.coefficients[rows], self.formula.matrix(columns.select(self.features))
+        own = self.coefficients[rows]
+        matrix = self.formula.matrix(self.pools.apply(columns.select(self.features)))
         return np.asarray(own[:, 0] + (own[:, 1:] * matrix).sum(axis=1))
 
 

@@ -1,7 +1,7 @@
 """The default test: restricted against unrestricted groves, cross-fitted and paired by row."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy import special
 
@@ -16,6 +16,9 @@ from groves.scale_out import total_threads
 _LOOKS = {3: 0.5, 6: 1.3, 12: 2.0, 24: 0.0}
 # Sets are tested a few at a time, so that all threads have work and memory stays small.
 _THREADS_PER_SET = 4
+# Forbidding what the unrestricted model hardly does can cost nothing. So a set gets no groves of
+# its own if its foreseen z is below the first, and this far below the critical one.
+_NEGLIGIBLE_Z, _OUT_OF_REACH = 1.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -37,16 +40,32 @@ class PairedTest:
         """What forbidding each set costs. `level` is the least that a p-value may have to reach."""
         critical_z = -float(special.stdtrit(self.crossfit.n_units - 1, level))
         size = max(1, total_threads(self.crossfit.run.n_threads) // _THREADS_PER_SET)
-        gaps: list[Gap] = []
+        gaps = self._negligible(sets, min(_NEGLIGIBLE_Z, critical_z - _OUT_OF_REACH))
+        others = [members for members in sets if members not in gaps]
 
         def is_open(gap: Gap, n_bags: int) -> bool:
             return gap.z >= _LOOKS[n_bags] and gap.could_cross(critical_z)
 
-        for first in range(0, len(sets), size):
-            rivals = [self._restricted(members) for members in sets[first : first + size]]
-            gaps += settle(self.crossfit, self.full, rivals, list(_LOOKS), is_open)
+        for first in range(0, len(others), size):
+            batch = others[first : first + size]
+            rivals = list(map(self._restricted, batch))
+            settled = settle(self.crossfit, self.full, rivals, list(_LOOKS), is_open)
+            gaps.update(zip(batch, settled, strict=True))
             report(len(gaps))
-        return gaps
+        report(len(sets))
+        return [gaps[members] for members in sets]
+
+    def _negligible(self, sets: Sequence[FeatureSet], most_z: float) -> dict[FeatureSet, Gap]:
+        crossfit, free = self.crossfit, [one for one in sets if not self.start.holds(one)]
+        if most_z <= 0 or not free:
+            return {}
+        groves, fit = self.unrestricted_groves(), crossfit.assess(self.full, screening.N_BAGS)
+        variances = [0.0] * len(free)
+        if fit.worth:
+            quiet = replace(crossfit.run, progress=False)
+            variances = screening.promise(crossfit.rows, groves, free, quiet).tolist()
+        gaps = (crossfit.foreseen_gap(fit, variance) for variance in variances)
+        return {one: gap for one, gap in zip(free, gaps, strict=True) if gap.z < most_z}
 
     def _restricted(self, members: FeatureSet) -> Rival:
         offsets = self.full.offsets

@@ -22,6 +22,7 @@ def hidden_features(subject: Subject, ranked: Sequence[str], room: int, run: Run
 
     They take up half of the room at most. Elimination decides whether they matter.
     """
+    subject = subject.deal_enough(run.seed)[0]
     leaders = subject.select(subject.positions(ranked[:room], "features"))
     residuals = Additive.fit(leaders).residuals()
     features = subject.positions(ranked[:MAX_FEATURES], "features")
@@ -31,9 +32,7 @@ def hidden_features(subject: Subject, ranked: Sequence[str], room: int, run: Run
     n_rows = min(subject.n_rows, _MAX_CELLS // len(features))
     sample = np.random.default_rng(run.seed).choice(subject.n_rows, n_rows, replace=False)
     weights = subject.weights[sample] / subject.weights[sample].sum()
-    ranks = np.empty((len(features), n_rows), np.float32)
-    for position, feature in enumerate(features):
-        ranks[position] = standard_ranks(subject.encoded(feature)[sample], weights)
+    ranks = standard_ranks(subject, features, sample, weights, np.float32)
     with one_thread():
         every_z = product_z(ranks, weights * residuals[sample], np.arange(n_rows))
     first, second = np.triu_indices(len(features), 1)

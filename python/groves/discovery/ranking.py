@@ -33,6 +33,8 @@ _N_TREES, _SHRINKAGE = 8, 4.0
 _LEAF_FRACTION, _MAX_LEAF_FRACTION = 0.01, 0.05
 # Time is in proportion to trees times cells, so the bags have this many, within the range.
 _BUDGET, _TREE_RANGE = 400_000_000, (32, 256)
+# More rows make each tree's counts steadier, so the trees need not see more than this in all.
+_TOTAL_ROWS = 4_000_000
 _CORRELATED = 0.7
 
 
@@ -137,8 +139,8 @@ def rank(
         max_sweeps=1,
         newton=subject.task.loss != "squared",
     )
-    n_cells = subject.n_rows * len(subject.names)
-    n_bags = n_bags or max(int(np.clip(_BUDGET // n_cells, *_TREE_RANGE)) // n_trees, 2)
+    affordable = min(_BUDGET // len(subject.names), _TOTAL_ROWS) // subject.n_rows
+    n_bags = n_bags or max(int(np.clip(affordable, *_TREE_RANGE)) // n_trees, 2)
     if method == "permutation":
         draws = permutation_scores(subject, recipe, n_bags, run)
     else:

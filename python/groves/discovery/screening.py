@@ -23,6 +23,7 @@ _N_ROWS, _SUBSETS_KEPT = 2048, 2048
 
 
 def promise(rows: Rows, groves: Sequence[Grove], sets: Sequence[FeatureSet], run: Run) -> Floats:
+    """For each set, the variance of the part of the groves' sum that needs all of it."""
     generator = np.random.default_rng(run.seed)
     chances = None if rows.weights is None else rows.weights / rows.weights.sum()
     sample = rows.take(generator.choice(len(rows.target), _N_ROWS, p=chances).astype(np.uint32))
@@ -41,6 +42,6 @@ def promise(rows: Rows, groves: Sequence[Grove], sets: Sequence[FeatureSet], run
             sizes = range(len(members) + 1)
             parts = (part for size in sizes for part in combinations(members, size))
             halves = np.sum([(-1) ** len(part) * by_half(part) for part in parts], axis=0)
-            scores.append(np.mean(halves[0] * halves[1]))
+            scores.append(np.mean(halves[0] * halves[1]) / 2 ** len(members))
             report(len(scores))
     return np.array(scores)

@@ -1,5 +1,6 @@
 """The table under analysis, encoded and binned once."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,12 +21,15 @@ from groves.progress import Progress
 from groves.trees.base import bin_examples
 from groves.trees.engine import Rows
 from groves.trees.objective import Objective
+from groves.trees.pilots import informative_rows
 from groves.trees.training import Run
 
 type RowNumbers = NDArray[np.uint32]
 
 N_FOLDS = 5
 MIN_ROWS, MIN_GROUPS, MIN_EVENTS = 50, 10, 10
+# Models of a few hundred parameters gain next to nothing from more rows.
+_TRAINING_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,20 @@ class Subject:
         """Folds that keep groups whole, and share classes or counts evenly."""
         strata = None if self.task.loss == "squared" else self.rows.target
         return deal_folds(self.n_rows, n_folds, seed, strata, self.rows.groups)
+
+    def deal_enough(self, seed: int) -> tuple[Subject, list[RowNumbers]]:
+        """The rows that a comparison needs, and their folds.
+
+        Its power comes from the scored rows, so folds keep their size. On a long table only some
+        are kept: one to score, and at least as many rows again to train on.
+        """
+        folds = self.deal(seed)
+        n_kept = 1 + math.ceil(_TRAINING_ROWS * len(folds) / informative_rows(self.rows))
+        if n_kept >= len(folds):
+            return self, folds
+        kept = np.sort(np.concatenate(folds[:n_kept]))
+        places = [np.searchsorted(kept, fold).astype(np.uint32) for fold in folds[:n_kept]]
+        return self.take(kept), places
 
     def require_evidence(self, purpose: str, multiple: int = 1) -> None:
         """Refuses tables on which errors in held-out rows would mean nothing."""

@@ -1,7 +1,7 @@
 """Fits penalised splines, and chooses their smoothness."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ _CROWDED, _CROWDED_SMOOTHING = 0.75, 1.0
 _MAX_STEPS, _STEPS_PER_HESSIAN, _MAX_HALVINGS = 24, 4, 20
 # A step that lowers the objective by less than this share is the last.
 _TOLERANCE = 1e-7
+# A step that promises less than this share cannot be seen to help, however often it is halved.
+_ROUNDING = 1e-13
 
 
 class System:
@@ -51,26 +53,26 @@ class System:
         return np.split(by_column, self.edges[:-1])
 
     def choose_smoothing(
-        self, smoothing: Floats, solution: Floats, n_rounds: int
+        self, smoothing: Floats, solution: Floats, n_rounds: int, hessian: Hessian
     ) -> tuple[Floats, Floats, Hessian]:
-        """Fellner and Schall's updates, which climb the restricted likelihood from this start."""
-        smoothing = smoothing.copy()
-        blocks = [slice(*ends) for ends in pairwise(self.edges)]
+        """Fellner and Schall's updates, which climb the restricted likelihood from this start and
+        a Hessian near it."""
         low, high = _SMOOTHING_RANGE
         if self.is_dense.sum() > _CROWDED * len(self.target):
             low = _CROWDED_SMOOTHING
         for round_ in range(n_rounds):
-            if round_ == 0 or self.objective.loss != "squared":
+            if round_ and self.objective.loss != "squared":
                 hessian = self.hessian(self.weights, solution)
             penalty = self.penalty(smoothing)
-            solution = self._step(self.weights, penalty, hessian.solver(penalty), solution)[0]
-            freedom = hessian.freedom(penalty)
+            solver = hessian.solver(penalty)
+            solution = self._step(self.weights, penalty, solver, solution)[0]
+            freedom = solver.freedom()
             noise = self._noise(solution, freedom.sum())
-            pulls = self._pulls(self.weights, solution)
-            for position, (block, basis) in enumerate(zip(blocks, self.bases, strict=True)):
-                roughness = max(solution[block] @ (basis.penalty @ solution[block]), 1e-30)
-                inflation = design_effect(basis.matrix, pulls, self.groups)
-                smoothing[position] = inflation * noise * freedom[block].sum() / roughness
+            roughness = self._by_basis(solution * (self._roughness @ solution))
+            smoothing = noise * self._by_basis(freedom) / np.maximum(roughness, 1e-30)
+            if self.groups is not None:
+                pulls = self._pulls(self.weights, solution)
+                smoothing *= [design_effect(one.matrix, pulls, self.groups) for one in self.bases]
             smoothing = np.clip(smoothing, low, high)
         return smoothing, solution, hessian
 
@@ -94,9 +96,23 @@ class System:
     def _pulls(self, weights: Floats, solution: Floats) -> Floats:
         return weights * (self.target - self.objective.means(self._scores(solution)))
 
+    def _by_basis(self, by_column: Floats) -> Floats:
+        return np.array([block.sum() for block in self.blocks(by_column)[1:]])
+
     def penalty(self, smoothing: Floats) -> Any:
-        blocks = (value * basis.penalty for value, basis in zip(smoothing, self.bases, strict=True))
-        return sparse.block_diag([sparse.csr_array([[_SMOOTHING_RANGE[0]]]), *blocks], "csr")
+        by_column = np.repeat([_SMOOTHING_RANGE[0], *smoothing], np.diff(self.edges, prepend=0))
+        penalty = self._roughness.copy()
+        penalty.data *= by_column[penalty.indices]
+        return penalty
+
+    @cached_property
+    def _roughness(self) -> Any:
+        """The penalty with every smoothing at 1. SciPy's `block_diag` is slow for many blocks."""
+        blocks = [sparse.eye_array(1, format="csr"), *(one.penalty for one in self.bases)]
+        values = np.concatenate([one.data for one in blocks])
+        columns = [one.indices + at for one, at in zip(blocks, [0, *self.edges], strict=False)]
+        ends = np.cumsum(np.concatenate([[0], *(np.diff(one.indptr) for one in blocks)]))
+        return sparse.csr_array((values, np.concatenate(columns), ends), (self.edges[-1],) * 2)
 
     def hessian(self, weights: Floats, solution: Floats) -> Hessian:
         masses = weights * self.objective.curvatures(self.objective.means(self._scores(solution)))
@@ -112,11 +128,16 @@ class System:
                 deviances = self.objective.deviances(self.target[None], self._scores(point)[None])
                 return float(weights @ deviances + point @ (penalty @ point))
 
-        step = solver(self.design.sums(self._pulls(weights, solution)) - penalty @ solution)
+        gradient = self.design.sums(self._pulls(weights, solution)) - penalty @ solution
+        step = solver(gradient)
+        if not step.any():
+            return solution, 0.0
         before = objective(solution)
         for _ in range(_MAX_HALVINGS):
             if (after := objective(solution + step)) < before:
                 return solution + step, 1 - after / before
+            if step @ gradient < _ROUNDING * before:
+                break
             step /= 2
         return solution, 0.0
 

@@ -23,6 +23,7 @@ from groves.discovery.glm import MAX_LEVELS, Glm
 from groves.discovery.interactions import Interactions
 from groves.discovery.models import fit_groves, groves_scores
 from groves.discovery.pipeline import Discovery, select_and_detect
+from groves.discovery.pools import Pools
 from groves.discovery.scales import ERROR_NAMES, error_of, scale_of
 from groves.discovery.subject import Subject, branch, start_run
 from groves.progress import Progress
@@ -39,6 +40,9 @@ class WhiteBox(Readable):
     `table` has each `term` and its `coefficient`; with one model for each level of the feature
     `by`, also the `level`. In a product, a number counts from its value in `centers`.
 
+    A category of over 100 levels enters as up to 12 pools of levels with like effects, from the
+    lowest. `pools` has each such `feature`, `level` and its `pool`; "(other)" stands for the rest.
+
     `scores` has the held-out `error` of this `model`, of one without interactions, and of groves.
     """
 
@@ -51,6 +55,7 @@ class WhiteBox(Readable):
     interactions: tuple[tuple[str, ...], ...]
     by: str | None
     table: pl.DataFrame
+    pools: pl.DataFrame
     centers: Mapping[str, float]
     scores: pl.DataFrame
     _glm: Glm = field(repr=False)
@@ -84,6 +89,10 @@ class WhiteBox(Readable):
             for name, value in self.centers.items()
         )
         notes = [f"In products, read {centers}."] if centers else []
+        notes += [
+            f"The levels of {name!r} are pooled by their effects; `pools` lists them."
+            for name in dict.fromkeys(self.pools["feature"].to_list())
+        ]
         if n_unused := self.table.height - len(used):
             notes += [f"Terms with a coefficient of 0: {n_unused:,}."]
         errors = Summary(f"Held-out {ERROR_NAMES[self.loss]}", self.scores)
@@ -141,7 +150,7 @@ def white_box(
     sets = read_sets(listed, subject, "interactions")
     shared = _shared(subject, sets) if by == "auto" else None
     position = subject.names.index(named[0]) if named else shared
-    glm = Glm.fit(subject, sets, position, run)
+    glm = Glm.fit(subject, Pools.fit(subject, run.seed), sets, position, run)
     return WhiteBox(
         target=target,
         loss=task.loss,
@@ -150,6 +159,7 @@ def white_box(
         interactions=tuple(tuple(subject.named(members)) for members in sets),
         by=None if position is None else subject.names[position],
         table=_table(glm),
+        pools=glm.pools.table(),
         centers=glm.formula.centred,
         scores=_scores(subject.take(training), subject.take(held_out), sets, position, run),
         _glm=glm,
@@ -192,8 +202,9 @@ def _table(glm: Glm) -> pl.DataFrame:
 def _scores(
     training: Subject, held_out: Subject, sets: Sequence[FeatureSet], by: int | None, run: Run
 ) -> pl.DataFrame:
-    plain = Glm.fit(training, [], None, run)
-    full = Glm.fit(training, sets, by, run) if sets or by is not None else plain
+    pooled = Pools.fit(training, run.seed)
+    plain = Glm.fit(training, pooled, [], None, run)
+    full = Glm.fit(training, pooled, sets, by, run) if sets or by is not None else plain
     scores = {
         "white box": full.scores(held_out.columns),
         "without interactions": plain.scores(held_out.columns),

@@ -128,7 +128,7 @@ def _independent_rows(rows: Rows) -> int:
     return min(rows.table.n_rows, _ROWS_PER_UNIT * len(np.unique(rows.groups)))
 
 
-def _informative_rows(rows: Rows) -> int:
+def informative_rows(rows: Rows) -> int:
     if rows.objective.loss == "squared":
         return _independent_rows(rows)
     n_events = len(rows.target) - int(np.unique_counts(rows.target).counts.max())
@@ -155,7 +155,7 @@ def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: in
         return [Fold(evaluation, NO_ROWS, n_bags or n_pilots)]
     if n_rows < N_FOLDS:
         return []
-    n_informative = _informative_rows(rows)
+    n_informative = informative_rows(rows)
     wanted = math.ceil(effort.held_out_rows * N_FOLDS / n_informative)
     needed = math.ceil(_MIN_HELD_OUT_ROWS * N_FOLDS / n_informative)
     n_folds = min(wanted, max(needed, n_pilots // _PILOTS_PER_FOLD))

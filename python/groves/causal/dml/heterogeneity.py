@@ -6,13 +6,14 @@ not named. Pairs are tested too, because two covariates may matter only together
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import dataclass
+from itertools import batched, combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from groves.causal.dml.profiles import Profile
+from groves.causal.dml.profiles import BATCH_CELLS, Profile, lay_out
 from groves.causal.inference import Ways, covariance
 from groves.causal.least_squares import Basis
 from groves.data.vectors import Floats, effective_size
@@ -28,8 +29,7 @@ _PAIR_SHARE = 0.15
 _ALLOWANCE = 1.15
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     p_value: float
     # The standard deviation of the part of the effect that it accounts for.
     strength: float
@@ -47,29 +47,50 @@ class _Examiner:
         self.basis = Basis.fit(np.hstack([np.empty((len(scores), 0)), *adjusted]), weights)
         self.pulls, self.ways = self.basis.weights * self.basis.residuals(scores), ways
 
-    def test(self, columns: Floats) -> Finding:
-        """The variance is taken under the null, which keeps heavy tails from raising alarms."""
-        weights, known = self.basis.weights[:, None], self.basis.values
-        size = float(np.sum(weights * columns**2))
-        columns = columns - known @ (known.T @ (weights * columns))
-        variances, axes = np.linalg.eigh(columns.T @ (weights * columns))
-        kept = variances > 1e-9 * size
-        influences = columns @ (axes[:, kept] / np.sqrt(variances[kept])) * self.pulls[:, None]
-        if not influences.any():
-            return Finding(1.0, 0.0)
-        totals, noise = influences.sum(axis=0), _ALLOWANCE * covariance(influences, self.ways)
-        distance = totals @ np.linalg.lstsq(noise, totals)[0]
-        strength = math.sqrt(max(totals @ totals - noise.trace(), 0))
-        return Finding(float(special.chdtrc(len(totals), distance)), strength)
+    def test(self, columns: Floats) -> Floats:
+        """The p-values and the strengths of candidates, given by candidate, column and row.
 
-    def test_profile(self, profile: Profile) -> Finding:
+        The variance is taken under the null, which keeps heavy tails from raising alarms.
+        """
+        weights, known = self.basis.weights, self.basis.values
+        flat = columns.reshape(-1, len(weights))
+        shared = (flat * weights) @ known
+        columns = (flat - shared @ known.T).reshape(columns.shape)
+        variances, axes = np.linalg.eigh((columns * weights) @ columns.mT)
+        sizes = variances.sum(axis=1) + (shared**2).reshape(len(columns), -1).sum(axis=1)
+        kept = variances > 1e-9 * sizes[:, None]
+        influences = (axes / np.sqrt(np.where(kept, variances, np.inf))[:, None]).mT @ columns
+        influences *= self.pulls
+        totals, noise = influences.sum(axis=2), _ALLOWANCE * self._covariances(influences)
+        distances = np.vecdot(totals, np.matvec(np.linalg.pinv(noise, hermitian=True), totals))
+        p_values = special.chdtrc(np.maximum(kept.sum(axis=1), 1), np.maximum(distances, 0))
+        excess = np.vecdot(totals, totals) - np.linalg.trace(noise)
+        return np.array([p_values, np.sqrt(np.maximum(excess, 0))])
+
+    def _covariances(self, influences: Floats) -> Floats:
+        if self.ways:
+            return np.array([covariance(one.T, self.ways) for one in influences])
+        return np.asarray(influences @ influences.mT)
+
+    def in_batches[T](self, items: Sequence[T], width: int) -> Iterator[tuple[T, ...]]:
+        return batched(items, max(BATCH_CELLS // (width * len(self.pulls)), 1), strict=False)
+
+    def test_profiles(self, profiles: Sequence[Profile]) -> list[Finding]:
         """A trend alone has more power where that is all there is, so it gets half the rate."""
-        found = self.test(profile.shapes[profile.codes])
-        if profile.trend is None or profile.shapes.shape[1] <= 1:
-            return found
-        trend = self.test(profile.trend[profile.codes, None])
-        p_value = min(2 * found.p_value, 2 * trend.p_value, 1)
-        return Finding(p_value, max(found.strength, trend.strength))
+        alike: dict[tuple[int, bool], list[int]] = {}
+        for at, profile in enumerate(profiles):
+            if width := profile.shapes.shape[1]:
+                alike.setdefault((width, profile.trend is not None and width > 1), []).append(at)
+        results = np.array([np.ones(len(profiles)), np.zeros(len(profiles))])
+        for (width, has_trend), positions in alike.items():
+            for batch in self.in_batches(positions, width):
+                shapes, trends = lay_out([profiles[at] for at in batch], has_trend)
+                found = self.test(shapes)
+                if trends is not None:
+                    p_values, strengths = np.stack([found, self.test(trends)], axis=1)
+                    found[:] = np.minimum(2 * p_values.min(axis=0), 1), strengths.max(axis=0)
+                results[:, batch] = found
+        return list(map(Finding, *results.tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -86,7 +107,7 @@ class Inquiry:
         paired = [at for at in ranked if self.profiles[at].trend is not None][:_MAX_PAIRED]
         factor = len(wanted) / (1 - _PAIR_SHARE * (len(paired) > 1))
         found = {
-            at: replace(singles[at], p_value=min(singles[at].p_value * factor, 1)) for at in wanted
+            at: Finding(min(singles[at].p_value * factor, 1), singles[at].strength) for at in wanted
         }
         for pair, joint in self._pairs(admitted, paired):
             for at in found.keys() & pair if joint.p_value < _ADMISSION else ():
@@ -104,16 +125,17 @@ class Inquiry:
         profiles, room = self.profiles, effective_size(self.weights) / 4
         rivals: dict[int, list[int]] = {}
         while True:
-            examiner, rest = self._given(list(rivals)), set(range(len(profiles))) - set(rivals)
-            found = {at: examiner.test_profile(profiles[at]) for at in sorted(rest)}
-            ranked = sorted(found, key=lambda at: found[at].rank)
-            ranked = [at for at in ranked if found[at].p_value * len(profiles) <= _ADMISSION]
+            examiner = self._given(list(rivals))
+            rest = {at: one for at, one in enumerate(profiles) if at not in rivals}
+            found = dict(zip(rest, examiner.test_profiles(list(rest.values())), strict=True))
+            ranked = [at for at in rest if found[at].p_value * len(profiles) <= _ADMISSION]
+            ranked.sort(key=lambda at: found[at].rank)
             if not ranked or len(rivals) == _MAX_ADMITTED or examiner.basis.values.shape[1] > room:
                 break
             rivals[ranked[0]] = ranked[1 : 1 + _N_RIVALS]
         for at, own in rivals.items():
             others = {*rivals, *(rival for rival in own if not self._is_copy(at, rival))} - {at}
-            found[at] = self._given(sorted(others)).test_profile(profiles[at])
+            (found[at],) = self._given(sorted(others)).test_profiles([profiles[at]])
         return list(rivals), found
 
     def _is_copy(self, position: int, other: int) -> bool:
@@ -139,7 +161,10 @@ class Inquiry:
         factor = len(pairs) / _PAIR_SHARE
         while pairs and len(products) < _MAX_ADMITTED:
             examiner = self._given(admitted, *products)
-            found = {(a, b): examiner.test(trends[a] * trends[b]) for a, b in pairs}
+            found: dict[tuple[int, int], Finding] = {}
+            for batch in examiner.in_batches(pairs, 1):
+                results = examiner.test(np.array([(trends[a] * trends[b]).T for a, b in batch]))
+                found.update(zip(batch, map(Finding, *results.tolist(), strict=True), strict=True))
             a, b = min(pairs, key=lambda pair: found[pair].rank)
             yield (a, b), Finding(min(found[a, b].p_value * factor, 1), found[a, b].strength)
             products.append(trends[a] * trends[b])
