@@ -170,14 +170,13 @@ def test_the_foreseen_gap_is_the_one_that_retraining_finds():
     offsets = Additive.fit(subject).offsets(folds)
     full, restricted = (Rival(subject.rows.table, offsets, one) for one in ((), ((0, 1),)))
     crossfit.grow([full, restricted], 6)
-    fit, variances = (
-        crossfit.assess(full, 6),
-        promise(subject.rows, full.groves, [(0, 1), (0, 2)], run),
-    )
+    fit = crossfit.assess(full, 6)
+    variances = promise(subject.rows, full.groves, [(0, 1), (0, 2)], run)
     true, idle = (crossfit.foreseen_gap(fit, one) for one in variances)
     found = crossfit.gap(crossfit.assess(restricted, 6), fit)
     assert true.worse - true.better == pytest.approx(found.worse - found.better, rel=0.15)
-    assert true.z > found.z > 20 * idle.z
+    assert true.z > found.z
+    assert idle.worse - idle.better < (true.worse - true.better) / 100
 
 
 def test_the_start_finds_a_pure_product_of_three_and_can_do_without_it():

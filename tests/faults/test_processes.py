@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from groves.discovery.blas import one_thread
+from groves.blas import one_thread
 
 from .analyses import ANALYSES
 

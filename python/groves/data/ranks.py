@@ -18,7 +18,7 @@ def tie_bounds(ordered: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp
     return starts, ends[..., ::-1]
 
 
-def centred_ranks(values: NDArray[Any], weights: Floats | None = None) -> Floats:
+def centred_ranks(values: NDArray[Any], weights: NDArray[Any] | None = None) -> Floats:
     """Along the last axis: the weight of the smaller values less that of the larger, halved.
 
     So ties share their mean rank, and a missing value has the middle one, which is 0.

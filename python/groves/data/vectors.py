@@ -112,6 +112,16 @@ def is_zero_or_one(values: Floats) -> bool:
     return bool(((values == 0) | (values == 1)).all())
 
 
+def mean_and_error(values: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """Along the last axis: the mean and its standard error, neither of which overflows or vanishes
+    as a sum of squares would."""
+    weights = np.ones(values.shape[-1]) if weights is None else weights
+    shares, freedom = weights / weights.sum(), max(int(np.count_nonzero(weights)) - 1, 1)
+    means = (values * shares).sum(axis=-1)
+    deviations = (values - means[..., None]) * np.sqrt(shares / freedom)
+    return means, np.hypot.reduce(deviations, axis=-1, initial=0)
+
+
 def effective_size(weights: Floats) -> float:
     """The number of equally weighted rows whose mean is as precise."""
     return float(weights.sum() ** 2 / np.sum(weights**2))

@@ -14,8 +14,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from groves.blas import one_thread
 from groves.data.vectors import Floats
-from groves.discovery.blas import one_thread
 from groves.discovery.hessian import Design, Hessian
 from groves.discovery.splines import Basis, make_basis, make_steps
 from groves.discovery.subject import RowNumbers, Subject

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
+from groves.blas import one_thread
 from groves.data.ranks import centred_ranks
 from groves.data.vectors import Floats
-from groves.discovery.blas import one_thread
 from groves.discovery.subject import Subject
 
 # Correlations come from a sample of this many cells, but of no fewer than `_MIN_ROWS` rows.

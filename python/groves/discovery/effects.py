@@ -12,7 +12,7 @@ from groves import arguments
 from groves.data.classes import read_known_classes
 from groves.data.columns import Columns, listing, read_columns, require_columns
 from groves.data.schema import require_trainable
-from groves.data.vectors import Floats, read_weights
+from groves.data.vectors import Floats, mean_and_error, read_weights
 from groves.discovery.axes import Axis, make_axis
 from groves.discovery.dependence import Dependence, partial_dependence, unevenness
 from groves.discovery.display import Readable, Summary
@@ -185,9 +185,8 @@ def _table(
     is_shown = (nearest >= 0).all(axis=0)
     homes = np.ravel_multi_index(tuple(nearest[:, is_shown]), [len(axis.points) for axis in axes])
     counts = np.bincount(homes, minlength=n_cells)
-    effect = by_bag.mean(axis=0)
-    # Unlike a sum of squares, hypot neither overflows nor vanishes.
-    margin = 2 * np.hypot.reduce(by_bag - effect, initial=0) / np.sqrt(max(len(by_bag) - 1, 1))
+    effect, errors = mean_and_error(by_bag.T)
+    margin = 2 * errors * np.sqrt(len(by_bag))
     values = {
         name: axis.labels[cell]
         for name, axis, cell in zip(("value", "second_value"), axes, cells, strict=False)

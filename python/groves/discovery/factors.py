@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
+from groves.data.ranks import centred_ranks
 from groves.data.vectors import Floats
 from groves.discovery.additive import with_lone_levels
 from groves.discovery.correlations import correlated_pairs
@@ -108,7 +109,7 @@ def _curves(encoded: Floats, degree: int) -> Iterator[tuple[Floats, float]]:
     if len(distinct) < 2:
         return
     knots = np.unique(np.quantile(values, np.linspace(0, 1, _N_KNOTS), method="nearest"))
-    ranks = np.interp(values, knots, np.interp(knots, distinct, np.cumsum(counts) - counts / 2))
+    ranks = np.interp(values, knots, np.interp(knots, distinct, centred_ranks(distinct, counts)))
     if np.corrcoef(values, ranks)[0, 1] < _EVEN:
         yield spread(values), 1.0
         values = ranks

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from groves.blas import one_thread
 from groves.discovery.additive import Additive
-from groves.discovery.blas import one_thread
 from groves.discovery.correlations import MAX_FEATURES, standard_ranks
 from groves.discovery.grouping import product_z
 from groves.discovery.subject import Subject

@@ -9,7 +9,7 @@ import polars as pl
 
 from groves import arguments
 from groves.data.task import read_task
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, mean_and_error
 from groves.discovery.correlations import MAX_FEATURES, correlated_pairs
 from groves.discovery.display import Readable, Summary
 from groves.discovery.permutation import permutation_scores
@@ -145,9 +145,7 @@ def rank(
         draws = permutation_scores(subject, recipe, n_bags, run)
     else:
         draws = _counts(subject, recipe, n_bags, run)[:, int(method == "corrected")] / n_trees
-    # A deviance is in the target's units, where sums and squares could overflow.
-    scores = (draws / len(draws)).sum(axis=0)
-    errors = np.hypot.reduce((draws - scores) / np.sqrt(len(draws) * (len(draws) - 1)), axis=0)
+    scores, errors = mean_and_error(draws.T)
     order = np.argsort(-scores, kind="stable")
     names = [subject.names[feature] for feature in order]
     leading = order[:MAX_FEATURES].tolist()

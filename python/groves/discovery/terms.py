@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from groves.blas import one_thread
 from groves.data.vectors import Floats
 from groves.discovery.additive import Additive
-from groves.discovery.blas import one_thread
 from groves.discovery.crossfit import FeatureSet
 from groves.discovery.factors import Factors
 from groves.discovery.grouping import product_z, variances

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, mean_and_error
 from groves.linear.engine import Fold, Options, Solutions
 from groves.linear.leave_one_out import left_out_scores
 from groves.linear.problem import Problem
@@ -21,11 +21,7 @@ class Curves:
     @classmethod
     def from_parts(cls, losses: Floats, weights: Floats) -> Curves:
         """The last axis of `losses` runs over folds or rows."""
-        shares = weights / weights.sum()
-        means = losses @ shares
-        freedom = max(int(np.count_nonzero(shares)) - 1, 1)
-        deviations = (losses - means[..., None]) * np.sqrt(shares / freedom)
-        return cls(means, np.hypot.reduce(deviations, axis=-1, initial=0))
+        return cls(*mean_and_error(losses, weights))
 
     def choose(self) -> tuple[int, dict[str, int]]:
         """The best l1 ratio's position, and that of its α by each rule."""

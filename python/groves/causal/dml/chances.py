@@ -59,7 +59,8 @@ def log_odds(chances: Floats) -> Floats:
 def _bounds(driver: Nuisance, divides: tuple[bool, bool]) -> tuple[float, float]:
     """5 / (√n·log n), after Gruber and others (2022), in proportion to each arm's share.
 
-    Clipping a chance that is not divided by would only add bias.
+    Clipping a chance that is not divided by would only add bias. The bound may be far wider than
+    that of `tilting`: here the outcome's model stands in for the weight that a row loses.
     """
     size, share = max(effective_size(driver.weights), 2), float(driver.weights @ driver.values)
     bound = min(5 / (math.sqrt(size) * math.log(size)), _MAX_CLIP)

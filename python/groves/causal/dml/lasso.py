@@ -73,10 +73,8 @@ class LinearFits:
 def fit_lasso(matrix: Floats, task: Task, n_threads: int, may_sample: bool) -> LinearFits:
     """Shrinkage leaves confounding behind. So squared loss is refitted without it, and logistic
     loss, whose refit would give wild propensities, averages the penalties from the best down."""
-    rows = np.flatnonzero(task.weights)
     size = int(np.clip(_SAMPLE_CELLS // matrix.shape[1], *_SAMPLE_RANGE))
-    if may_sample and len(rows) > size:
-        rows = _sample(rows, task, size)
+    rows = task.sample(size if may_sample else len(matrix))
     design = matrix if len(rows) == len(matrix) else matrix.T.take(rows, axis=1).T
     factors, share = np.ones(matrix.shape[1]), 0.0
     if task.arms is not None:
@@ -94,16 +92,6 @@ def fit_lasso(matrix: Floats, task: Task, n_threads: int, may_sample: bool) -> L
         return fits
     low, high = task.target[rows].min(), task.target[rows].max()
     return replace(fits, limits=(2 * low - high, 2 * high - low))
-
-
-def _sample(rows: selection.Positions, task: Task, size: int) -> selection.Positions:
-    """At random; but all rows if that would leave few of a rare class or arm."""
-    sample = np.sort(np.random.default_rng(task.seed).choice(rows, size, replace=False))
-    flags = [
-        flag for flag in (task.arms, task.target if task.is_logistic else None) if flag is not None
-    ]
-    is_even = all(0.05 < flag[sample].mean() < 0.95 for flag in flags)
-    return sample if is_even else rows
 
 
 def _solve(

@@ -19,7 +19,7 @@ _RIDGES = 4.0 ** np.arange(-4, 6)
 _LEAST_LOGISTIC_RIDGE = 0.25
 # A response's ridge is this share of the one that predicts best.
 _RESPONSE_SHARE = 1 / 16
-_MAX_AVERAGED = 200
+_MAX_AVERAGED, _PATIENCE = 200, 3
 
 
 def level_means(matrix: Floats, task: Task, categories: list[Codes]) -> list[Floats]:
@@ -58,10 +58,13 @@ def _best_ridge(bases: list[Floats], task: Task, codes: Codes) -> float | None:
             gather(task.folds, [base[rows] + own[codes[rows]] for base, own, rows in parts])
         )
 
-    ridges = _RIDGES[task.is_logistic * _LEAST_LOGISTIC_RIDGE <= _RIDGES].tolist()
-    losses = [loss(_effects(bases, task, codes, ridge)) for ridge in ridges]
-    is_useful = min(losses) < loss(np.zeros((len(bases), codes.max() + 1)))
-    return ridges[int(np.argmin(losses))] if is_useful else None
+    losses: dict[float | None, float] = {None: loss(np.zeros((len(bases), codes.max() + 1)))}
+    for ridge in _RIDGES[task.is_logistic * _LEAST_LOGISTIC_RIDGE <= _RIDGES][::-1].tolist():
+        losses[ridge] = loss(_effects(bases, task, codes, ridge))
+        # Once less shrinkage has done harm three times running, still less will not help.
+        if len(losses) > _PATIENCE and (np.diff([*losses.values()])[-_PATIENCE:] > 0).all():
+            break
+    return min(losses, key=losses.__getitem__)
 
 
 def _effects(bases: list[Floats], task: Task, codes: Codes, ridge: float) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from groves import arguments
+from groves.blas import one_thread
 from groves.causal.dml.cross_fitting import CrossFit
 from groves.causal.dml.scores import Score
 from groves.causal.dml.task import Task
@@ -28,6 +29,7 @@ def row_scores(score: Score, fit: CrossFit) -> tuple[Floats, Floats]:
     return scores, weights / weights.sum()
 
 
+@one_thread()
 def fit_row_effects(fit: CrossFit, scores: Floats, weights: Floats) -> dict[str, Floats]:
     """The mean of all folds' models, and the prediction of the one that never saw the row."""
     scaling, seed = Scaling.fit(scores, weights), arguments.derive_seed(fit.seed, 1, 0)

@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from groves.causal.dml.splits import Fold
 from groves.data.vectors import Floats
+from groves.linear.engine import Rows
 from groves.trees.objective import Objective
+
+# These rows show a gain of a thousandth in the loss by eight standard errors.
+_JUDGES = 250_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,25 @@ class Task:
     @property
     def is_logistic(self) -> bool:
         return self.objective.loss == "logistic"
+
+    def sample(self, size: int) -> NDArray[np.intp]:
+        """Of the rows with weight; but all of them if it would leave few of a rare class or arm."""
+        rows = np.flatnonzero(self.weights)
+        if len(rows) <= size:
+            return rows
+        sample = np.sort(np.random.default_rng(self.seed).choice(rows, size, replace=False))
+        flags = (self.arms, self.target if self.is_logistic else None)
+        is_even = all(0.05 < flag[sample].mean() < 0.95 for flag in flags if flag is not None)
+        return sample if is_even else rows
+
+    def judges(self) -> tuple[list[Rows], Task]:
+        """Enough of each fold's held-out rows to compare models, and their task, in that order."""
+        is_chosen = np.zeros(len(self.target), bool)
+        is_chosen[self.sample(_JUDGES)] = True
+        parts = [fold.held_out[is_chosen[fold.held_out]] for fold in self.folds]
+        rows = np.concatenate(parts)
+        weights = self.weights[rows] / self.weights[rows].sum()
+        return parts, Task(self.target[rows], self.objective, (), self.seed, weights)
 
     def residuals(self, scores: Floats) -> tuple[Floats, Floats]:
         """Also the loss's curvature in each row."""

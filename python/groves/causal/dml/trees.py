@@ -15,7 +15,6 @@ from scipy.optimize import nnls
 
 from groves._core import Grove, Table, predict_groves
 from groves.causal.dml.lasso import LinearFits
-from groves.causal.dml.splits import gather
 from groves.causal.dml.task import Task
 from groves.data.folds import other_rows
 from groves.data.vectors import Floats, effective_size
@@ -121,17 +120,17 @@ def fit_trees(
     n_bags: int,
     clusters: NDArray[np.uint32] | None,
 ) -> TreeFits:
-    held_out = [fold.held_out for fold in task.folds]
+    held_out, judged = task.judges()
     tables = [empty.table(number, rows) for number, rows in enumerate(held_out)]
-    base = gather(task.folds, starts.scores(held_out))
-    threshold = max(_MIN_GAIN, _MIN_EVIDENCE / effective_size(task.weights))
-    layers, candidates, loss = [], [], task.loss(base)
+    base = np.concatenate(starts.scores(held_out))
+    threshold = max(_MIN_GAIN, _MIN_EVIDENCE / effective_size(judged.weights))
+    layers, candidates, loss = [], [], judged.loss(base)
     for layer in _grow(empty, starts, task, recipe, n_bags, clusters):
         layers.append(layer)
-        candidates.append(gather(task.folds, empty.sums(layer, tables)))
+        candidates.append(np.concatenate(empty.sums(layer, tables)))
         if len(layers) >= min(_MIN_LAYERS - 1, len(recipe.leaf_fractions)):
-            blend = _blend(task, base, np.array(candidates))
-            earlier, loss = loss, task.loss(base + blend @ np.array(candidates))
+            blend = _blend(judged, base, np.array(candidates))
+            earlier, loss = loss, judged.loss(base + blend @ np.array(candidates))
             if len(layers) >= _MIN_LAYERS and loss >= earlier * (1 - threshold):
                 break
     return replace(empty, layers=layers, blend=blend)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from groves._core import Table
+from groves.blas import one_thread
 from groves.causal.cohort import Cohort
 from groves.causal.dml import trees
 from groves.causal.dml.lasso import LinearFits, fit_lasso
@@ -40,6 +41,7 @@ class Workshop:
         covariates = self.cohort.study.covariates
         return Schema.fit(covariates).bin(covariates, self.n_threads)
 
+    @one_thread()
     def predict(self, kind: str, nuisance: Nuisance) -> Floats:
         """Held-out predictions."""
         values, weights = nuisance.values, nuisance.weights

@@ -1,4 +1,4 @@
-"""How BLAS rounds depends on its threads, so discovery gives it one."""
+"""One thread for BLAS. Its rounding depends on their number, and idle ones slow the core's."""
 
 import os
 import threading
