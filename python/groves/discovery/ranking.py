@@ -9,7 +9,7 @@ import polars as pl
 
 from groves import arguments
 from groves.data.task import read_task
-from groves.data.vectors import Floats
+from groves.data.vectors import Floats, mean_and_error
 from groves.discovery.correlations import MAX_FEATURES, correlated_pairs
 from groves.discovery.display import Readable, Summary
 from groves.discovery.permutation import permutation_scores
@@ -33,6 +33,8 @@ _N_TREES, _SHRINKAGE = 8, 4.0
 _LEAF_FRACTION, _MAX_LEAF_FRACTION = 0.01, 0.05
 # Time is in proportion to trees times cells, so the bags have this many, within the range.
 _BUDGET, _TREE_RANGE = 400_000_000, (32, 256)
+# More rows make each tree's counts steadier, so the trees need not see more than this in all.
+_TOTAL_ROWS = 4_000_000
 _CORRELATED = 0.7
 
 
@@ -137,15 +139,13 @@ def rank(
         max_sweeps=1,
         newton=subject.task.loss != "squared",
     )
-    n_cells = subject.n_rows * len(subject.names)
-    n_bags = n_bags or max(int(np.clip(_BUDGET // n_cells, *_TREE_RANGE)) // n_trees, 2)
+    affordable = min(_BUDGET // len(subject.names), _TOTAL_ROWS) // subject.n_rows
+    n_bags = n_bags or max(int(np.clip(affordable, *_TREE_RANGE)) // n_trees, 2)
     if method == "permutation":
         draws = permutation_scores(subject, recipe, n_bags, run)
     else:
         draws = _counts(subject, recipe, n_bags, run)[:, int(method == "corrected")] / n_trees
-    # A deviance is in the target's units, where sums and squares could overflow.
-    scores = (draws / len(draws)).sum(axis=0)
-    errors = np.hypot.reduce((draws - scores) / np.sqrt(len(draws) * (len(draws) - 1)), axis=0)
+    scores, errors = mean_and_error(draws.T)
     order = np.argsort(-scores, kind="stable")
     names = [subject.names[feature] for feature in order]
     leading = order[:MAX_FEATURES].tolist()
