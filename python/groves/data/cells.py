@@ -8,12 +8,20 @@ from decimal import Decimal
 import polars as pl
 
 from groves.data.dates import DATE_LIKE, TIME, parse_dates, parse_times
-from groves.data.numerals import CURRENCY, UNIT, plain_numbers, refuse_thousands, written_numbers
+from groves.data.numerals import (
+    CURRENCY,
+    UNIT,
+    opens_like_numbers,
+    plain_numbers,
+    refuse_thousands,
+    written_numbers,
+)
 from groves.data.stored import Stored, note
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", ".")
 # These can also be real labels, such as a treatment's.
 _MISSING = [*MISSING_MARKS, "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "\\n"]
+_UNTIDY = rf"(?i)^\s|\s$|^({'|'.join(map(re.escape, _MISSING))})$"
 _SPREADSHEET_ERROR = r"^#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!|#+)$"
 _NUMBER_LIKE = (
     rf"""^=?["']?[-−+(]?{CURRENCY}?\s?-?[.,]?\d[\d,.'\s]*([eE][-+]?\d+)?\s?[-%)\p{{Sc}}]?["']?$"""
@@ -28,6 +36,8 @@ _MEASUREMENT = (
 )
 _FRACTION = r"\d[.,]\d"
 _MOST_LEVELS = 20
+# Of "true" and "false", in every mix of letter cases.
+_TRUTH_SPELLINGS = 2**4 + 2**5
 _NEARLY_ALL = 0.85
 
 
@@ -43,22 +53,25 @@ def parse_column(column: pl.Series, decimal_comma: bool, marks: str) -> pl.Serie
         if numbers.dtype == pl.Float64 and re.fullmatch("[0-9]{19,}", column[0] or ""):
             note("Column %r has too many digits to keep. If it holds codes, list it as text.", name)
         return numbers.alias(name)
-    cells = _without_missing(column)
-    if (numbers := written_numbers(cells, name, marks)) is not None:
+    # Most columns of labels need no tidying, which their distinct values show at little cost.
+    distinct = None if opens_like_numbers(column) else column.unique().drop_nulls()
+    is_tidy = distinct is not None and not distinct.str.contains(_UNTIDY).any()
+    cells = column if is_tidy else _without_missing(column)
+    if not is_tidy and (numbers := written_numbers(cells, name, marks)) is not None:
         return numbers.alias(name)
     present = cells.drop_nulls()
-    distinct = present.unique()
-    if distinct.str.to_lowercase().is_in(["true", "false"]).all():
+    if distinct is None or not is_tidy:
+        distinct = present.unique()
+    if len(distinct) <= _TRUTH_SPELLINGS and {one.lower() for one in distinct} <= {"true", "false"}:
         return (cells.str.to_lowercase() == "true").alias(name)
     # Most columns of labels are spared the patterns below, which are slow to compile.
-    if not distinct.str.contains("[0-9#]").any():
-        return _new_labels(column.alias(name))
-    if distinct.str.contains(TIME).all():
-        return parse_times(cells).alias(name)
-    if _mostly(present, distinct, DATE_LIKE):
-        return parse_dates(cells, name).alias(name)
-    _question_categories(present, distinct, name)
-    return _new_labels(column.alias(name))
+    if distinct.str.contains("[0-9#]").any():
+        if ":" in distinct[0] and distinct.str.contains(TIME).all():
+            return parse_times(cells).alias(name)
+        if _mostly(present, distinct, DATE_LIKE):
+            return parse_dates(cells, name).alias(name)
+        _question_categories(present, distinct, name)
+    return column.alias(name) if is_tidy else _new_labels(column.alias(name))
 
 
 class Typed(Stored):
@@ -99,7 +112,8 @@ def _question_categories(present: pl.Series, distinct: pl.Series, name: str) -> 
     """An error where the cells are surely meant as numbers, and a note where they may be."""
     suspect = f"{_NUMBER_LIKE}|{_QUANTITY}|{_FRACTION}|{DATE_LIKE}"
     has_numbers = distinct.cast(pl.Float64, strict=False).count() > 1
-    if not has_numbers and _share(distinct, suspect) < 0.5 and _share(present, suspect) < 0.5:
+    share = 1 if has_numbers else _share(distinct, suspect)
+    if share == 0 or (share < 0.5 and _share(present, suspect) < 0.5):
         return
     # Such as "<=50K" and ">50K".
     if len(distinct) == 2 and _share(distinct, "^[<>≤≥]") == 1:

@@ -3,10 +3,12 @@
 import codecs
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
 from groves.data.grid import TOP_ROWS, Cells, find_table
+from groves.data.plain import read_plain
 
 _SEPARATORS = ",;\t|"
 _TOP_BYTES = 2**20
@@ -15,9 +17,10 @@ _QUOTED = re.compile(r'"[^"]*"')
 _NOT_UTF8 = "It is not text in UTF-8. Save it as CSV UTF-8, or give it its format's suffix."
 
 
-def read_delimited(content: bytes, path: Path, keep_empty: bool) -> Cells:
-    content = content.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
-    top = content[:_TOP_BYTES].decode(errors="replace")
+def read_delimited(file: BinaryIO, path: Path, keep_empty: bool) -> Cells:
+    """The `file` must be seekable, and stay open while its columns are typed."""
+    start = file.read(_TOP_BYTES).decode("utf-8-sig", errors="replace")
+    top = start.lstrip("\r\n")
     if "\0" in top:
         raise ValueError(_NOT_UTF8)
     bare = _QUOTED.sub('""', top)
@@ -26,6 +29,10 @@ def read_delimited(content: bytes, path: Path, keep_empty: bool) -> Cells:
     if not lines:
         raise ValueError("It is empty.")
     separator = _separator(lines, top.split(line_end, TOP_ROWS)[:TOP_ROWS])
+    if len(top) == len(start) and (plain := read_plain(file, top, separator, path)):
+        return plain
+    file.seek(0)
+    content = file.read().removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
     # polars takes the width from the first line, which may be a title.
     width = max(line.count(separator) for line in lines)
     if width > bare.partition(line_end)[0].count(separator):
@@ -71,7 +78,13 @@ def read_grid(
 
 def _separator(lines: list[str], sample: list[str]) -> str:
     """`lines` are those of the `sample` without what is quoted."""
-    shares = {mark: sum(mark in line for line in lines) / len(lines) for mark in _SEPARATORS}
+    text = "".join(lines)
+    if (
+        len(present := [mark for mark in _SEPARATORS if mark in text]) == 1
+        and present[0] in lines[0]
+    ):
+        return present[0]
+    shares = {mark: sum(mark in line for line in lines) / len(lines) for mark in present}
     # A comma before a space may be part of a title or a name, as in "Price, net".
     tight = [line.replace(", ", "") for line in lines]
     marks = [mark for mark in shares if all(mark in line for line in tight)] or [

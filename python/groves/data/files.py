@@ -1,6 +1,7 @@
 """Files as frames."""
 
 import gzip
+import io
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -92,16 +93,17 @@ def read_file(
     # Opened here because polars would read a path as a pattern or an address.
     with source.open("rb") as file, _naming(path):
         stored = _load(file, source, sheet, attributes, keep_empty=labels is not None)
-        spellings = respelled(stored.frame.columns, [*names, *unwanted])
+        headers = stored.frame.columns
+        spellings = respelled(headers, [*names, *unwanted])
         text = respelled(list(text), spellings)
         require_columns([*names, *unwanted, *text], spellings)
-        mentioned = {*names, *unwanted}
+        names, unwanted, text = set(names), set(unwanted), set(text)
         if not only:
-            pairs = zip(stored.frame.columns, spellings, strict=True)
+            pairs, mentioned = zip(headers, spellings, strict=True), names | unwanted
             stored.announce([header for header, name in pairs if name not in mentioned])
         columns = []
-        for name, column in zip(spellings, stored.frame, strict=True):
-            if name in unwanted or (name not in names and (only or column.name in stored.unused)):
+        for header, name, column in zip(headers, spellings, stored.frame, strict=True):
+            if name in unwanted or (name not in names and (only or header in stored.unused)):
                 continue
             if name in text:
                 column = stored.as_text(column)
@@ -109,7 +111,7 @@ def read_file(
                 column = stored.as_labels(column, labels[name])
             else:
                 column = stored.typed(column, is_fitted=labels is not None)
-            columns.append(column.alias(name))
+            columns.append(column if column.name == name else column.alias(name))
     return pl.DataFrame(columns)
 
 
@@ -141,13 +143,19 @@ def _load(
         return read_excel(file, path, sheet, keep_empty)
     if suffix == ".attr":
         raise ValueError("It is TreeExtra's attribute file. Name the data file that it describes.")
-    content = gzip.decompress(file.read()) if suffix == ".gz" else file.read()
+    if suffix == ".gz":
+        file = io.BytesIO(gzip.decompress(file.read()))
+    elif not path.is_file():
+        # A pipe can be read only once.
+        file = io.BytesIO(file.read())
     # TreeExtra's data files are often named .dta too.
-    if suffix == ".dta" and is_stata(content):
-        return read_stata(content, path)
+    if suffix == ".dta":
+        if is_stata(content := file.read()):
+            return read_stata(content, path)
+        file.seek(0)
     if suffix not in (".csv", ".tsv") and (beside := path.with_suffix(".attr")).is_file():
-        return read_tree_extra(content, beside)
-    return read_delimited(content, path, keep_empty)
+        return read_tree_extra(file.read(), beside)
+    return read_delimited(file, path, keep_empty)
 
 
 def _without_index(frame: pl.DataFrame) -> Stored:
@@ -166,9 +174,11 @@ def is_binary(path: FilePath) -> bool:
 
 def respelled(headers: list[str], names: Collection[str]) -> list[str]:
     """Each header as `names` spells it, where letter case is all that differs."""
-    counts = Counter(header.casefold() for header in headers)
+    if not headers or not names:
+        return headers
+    counts, exact = Counter(header.casefold() for header in headers), set(names)
     spellings = {name.casefold(): name for name in names if counts[name.casefold()] == 1}
     return [
-        header if header in names else spellings.get(header.casefold(), header)
+        header if header in exact else spellings.get(header.casefold(), header)
         for header in headers
     ]

@@ -12,6 +12,14 @@ _MOST_FOOTNOTES = 20
 # With fewer terms, or fewer columns that agree, a sum may be chance.
 _FEWEST_TERMS, _SUMMED_SHARE = 5, 0.5
 _GLANCE = 100
+_NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_LARGEST = 1e100
+
+
+def cell_text(cell: str | float | None) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return "" if cell is None else str(cell).strip()
 
 
 def count_footnotes(body: pl.DataFrame, filled: pl.Series) -> int:
@@ -29,31 +37,42 @@ def count_footnotes(body: pl.DataFrame, filled: pl.Series) -> int:
 
 
 def refuse_total(body: pl.DataFrame) -> None:
-    """`body` ends with a filled row."""
-    last = [(cell or "").strip() for cell in body.row(-1)]
-    label = next(filter(None, last))
-    column = body.to_series(last.index(label))
-    has_digits = any(map(str.isdigit, "".join(last)))
-    if _TOTAL.fullmatch(label) and has_digits and (column == column[-1]).sum() == 1:
+    """`body` ends with a filled row. Its columns may be text or numbers."""
+    last = body.row(-1)
+    position, label = next((at, text) for at, text in enumerate(map(cell_text, last)) if text)
+    if (
+        _TOTAL.fullmatch(label)
+        and any(map(str.isdigit, "".join(map(cell_text, last))))
+        and (body.to_series(position) == last[position]).sum() == 1
+    ):
         raise ValueError(f"Its last row, {label!r}, looks like a summary of the others. Remove it.")
     if _adds_up(body):
         raise ValueError("Its last row holds the sums of the others. Remove it.")
 
 
 def _adds_up(body: pl.DataFrame) -> bool:
-    last, top = _numbers(body[-1:])[0], _numbers(body[:-1].head(_GLANCE))
-    needed = max(1, _SUMMED_SHARE * np.count_nonzero(last))
+    last = np.array([_number(cell) for cell in body.row(-1)])
+    stands_out = np.flatnonzero(last).tolist()
+    needed, sizes = max(1, _SUMMED_SHARE * len(stands_out)), np.abs(last).tolist()
     # A glance at the top spares nearly every table a pass over its cells.
-    stands_out = np.flatnonzero(np.abs(last) > np.abs(top).max(axis=0))
-    if len(stands_out) < needed:
-        return False
+    for row in map(body.row, range(min(_GLANCE, body.height - 1))):
+        stands_out = [at for at in stands_out if sizes[at] > abs(_number(row[at]))]
+        if len(stands_out) < needed:
+            return False
     terms = _numbers(body[:-1, stands_out])
     is_sum = np.isclose(terms.sum(axis=0), last[stands_out], rtol=1e-9, atol=0)
     return bool((is_sum & (np.count_nonzero(terms, axis=0) >= _FEWEST_TERMS)).sum() >= needed)
 
 
-def _numbers(cells: pl.DataFrame) -> Floats:
+def _number(cell: str | float | None) -> float:
     """Zero where a cell is no number of a usual size."""
-    plain = pl.all().str.strip_chars().str.replace(",", ".", literal=True)
-    numbers = cells.select(plain.cast(pl.Float64, strict=False)).to_numpy()
-    return np.where(np.abs(numbers) < 1e100, numbers, 0.0)
+    if isinstance(cell, str):
+        cell = float(cell.strip().replace(",", ".")) if _NUMBER.fullmatch(cell.strip()) else None
+    return float(cell) if cell and -_LARGEST < cell < _LARGEST else 0.0
+
+
+def _numbers(cells: pl.DataFrame) -> Floats:
+    """`_number` of every cell."""
+    plain = pl.selectors.string().str.strip_chars().str.replace(",", ".", literal=True)
+    numbers = cells.with_columns(plain).cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.abs(numbers) < _LARGEST, numbers, 0.0)

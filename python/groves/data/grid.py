@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from groves.data.cells import MISSING_MARKS, parse_column, parse_labels
 from groves.data.columns import listing, repeats
-from groves.data.footers import count_footnotes, refuse_total
+from groves.data.footers import cell_text, count_footnotes, refuse_total
 from groves.data.numerals import decimal_marks
 from groves.data.stored import Stored, note
 
@@ -49,7 +50,7 @@ def find_table(
     n_titles = _count_titles(top)
     names, start = top[n_titles], positions[n_titles] + 1
     body, kept = grid[start:], filled[start:]
-    _check_names(names, body)
+    check_names(names, body)
     if sum(map(bool, names)) > 1 and (n_notes := count_footnotes(body, kept)):
         footnote = " ".join(filter(None, body.row(-n_notes)))
         note("Skipped what is below the table in %s, starting with %r.", path, footnote)
@@ -60,8 +61,7 @@ def find_table(
     if n_titles:
         title = " ".join(filter(None, top[0]))
         note("Skipped what is above the header of %s, starting with %r.", path, title)
-    if not names[0] and is_filled(body[:, :1]).any():
-        note("Left out the unnamed first column of %s, which holds row labels.", path)
+    note_row_labels(names, body, path)
     # In a single column, an empty row is how a missing value is written.
     if sum(map(bool, names)) + (not names[0]) > 1 and not kept.all():
         if is_record is not None:
@@ -75,14 +75,28 @@ def find_table(
     return pl.DataFrame([one.alias(name) for name, one in zip(names, body, strict=True) if name])
 
 
+def note_row_labels(names: list[str], body: pl.DataFrame, path: Path) -> None:
+    if not names[0] and is_filled(body[:, :1]).any():
+        note("Left out the unnamed first column of %s, which holds row labels.", path)
+
+
 def _rows(grid: pl.DataFrame) -> list[list[str]]:
-    return [[(cell or "").strip() for cell in row] for row in grid.rows()]
+    return [list(map(cell_text, row)) for row in grid.rows()]
 
 
 def is_filled(grid: pl.DataFrame) -> pl.Series:
+    """Which rows hold anything. Columns may be text or numbers."""
     if not grid.width:
         return pl.Series(dtype=pl.Boolean)
-    return grid.select(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False))[:, 0]
+    if any(not column.has_nulls() and column.dtype.is_numeric() for column in grid):
+        return pl.Series(np.ones(grid.height, bool))
+    # The first column settles most rows.
+    filled = (grid.to_series().cast(pl.String).str.strip_chars() != "").fill_null(False)
+    if not len(doubtful := (~filled).arg_true()):
+        return filled
+    text = pl.selectors.string()
+    has_value = pl.any_horizontal(text.str.strip_chars() != "", (~text).is_not_null())
+    return filled.scatter(doubtful, grid[doubtful].select(has_value.fill_null(False)).to_series())
 
 
 def _count_titles(rows: list[list[str]]) -> int:
@@ -107,7 +121,7 @@ def _is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell)) and not _YEAR.fullmatch(cell)
 
 
-def _check_names(names: list[str], body: pl.DataFrame) -> None:
+def check_names(names: list[str], body: pl.DataFrame) -> None:
     given = list(filter(None, names))
     # pandas numbers the columns of a frame that has no names.
     counts_up = all(name.isdecimal() for name in given) and all(
@@ -118,8 +132,9 @@ def _check_names(names: list[str], body: pl.DataFrame) -> None:
             f"Its first row holds values, such as {given[0]!r}, where the names of the columns "
             "should be. Add a header or, for TreeExtra's data, name the attribute file."
         )
-    for position, (name, column) in enumerate(zip(names, body, strict=True)):
-        if position and not name and len(found := column.filter(column.str.strip_chars() != "")):
+    for position in (at for at, name in enumerate(names) if at and not name):
+        column = body.to_series(position)
+        if len(found := column.filter(column.str.strip_chars() != "")):
             raise ValueError(
                 f"Column {position + 1} has no name in the header {listing(given)}, but holds "
                 f"{found[0]!r}. Name every column, remove any title above the header, and quote "
@@ -128,6 +143,7 @@ def _check_names(names: list[str], body: pl.DataFrame) -> None:
     if repeated := repeats(given):
         raise ValueError(f"In its header, more than one column is named {listing(repeated)}.")
     if len(given) > 1 and not _VALUE.fullmatch(given[-1]):
-        alike = body.filter(body.to_series(names.index(given[-1])) == given[-1])
-        if names in _rows(alike):
+        last = body.to_series(names.index(given[-1]))
+        is_alike = last == given[-1] if last.dtype == pl.String else None
+        if is_alike is not None and is_alike.any() and names in _rows(body.filter(is_alike)):
             raise ValueError("Its header is repeated among the rows. Keep only the first.")

@@ -1,5 +1,6 @@
 """Numbers as people write them: with decimal commas, thousands separators and units."""
 
+import re
 from collections.abc import Collection
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from groves.data.stored import note
 
 _GROUPED = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_DECIMAL = r"^\s*[-+]?\d+[{mark}]\d+\s*$"
 _MARK_ROWS = 1000
 UNIT = r"[\p{L}°][\p{L}°/²³]{0,11}"
 # Only the common codes, since three capitals before a number are more often a label.
@@ -28,8 +30,13 @@ def decimal_marks(columns: Collection[pl.Series], separator: str) -> str:
     tops = (column.alias("").head(_MARK_ROWS) for column in columns)
     cells = pl.concat([pl.Series(dtype=pl.String), *tops])
     clear = cells.filter(~cells.str.contains(_GROUPED))
-    shown = [mark for mark in ".," if clear.str.contains(rf"^\s*[-+]?\d+[{mark}]\d+\s*$").any()]
+    shown = [mark for mark in ".," if clear.str.contains(_DECIMAL.format(mark=mark)).any()]
     return "".join(shown) or (".," if separator == ";" else ".")
+
+
+def shows_decimal_point(cell: str) -> bool:
+    """Whether `decimal_marks` would take the cell as proof."""
+    return bool(re.match(_DECIMAL.format(mark="."), cell)) and not re.match(_GROUPED, cell)
 
 
 def refuse_thousands(cells: pl.Series, name: str, mark: str) -> None:
@@ -53,11 +60,16 @@ def plain_numbers(cells: pl.Series) -> pl.Series | None:
     return None
 
 
+def opens_like_numbers(cells: pl.Series) -> bool:
+    """By a glance at the top."""
+    return bool(cells.head(100).str.contains(_OPENING).all())
+
+
 def written_numbers(cells: pl.Series, name: str, marks: str) -> pl.Series | None:
     """A mark that is always followed by three digits has to be among the file's decimal `marks`."""
     if (numbers := plain_numbers(cells)) is not None:
         return numbers
-    if not cells.head(100).str.contains(_OPENING).all():
+    if not opens_like_numbers(cells):
         return None
     # Copying from a page or a PDF brings typeset minus signs and invisible marks.
     cells = cells.str.replace_all(r"\p{Cf}", "").str.replace(f"^{_MINUS}", "-")
