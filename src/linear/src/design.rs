@@ -3,7 +3,7 @@
 use ndarray::{ArrayView2, s};
 use std::sync::OnceLock;
 
-use crate::kernels::{add_scaled, dot};
+use crate::kernels::{add_scaled, deviation_sums, dot};
 use crate::matrix::{Frame, Matrix, Real, Sparse, frame_of, is_row_major, sample_rows, with_view};
 
 /// Columns of a row-major matrix that share a cache line.
@@ -67,20 +67,8 @@ impl Column {
         };
         let (squares, shift) = match &self.rows {
             None => {
-                let deviations: Vec<f64> = self.values.iter().map(|value| value - mean).collect();
-                let weighted: Vec<f64> = deviations
-                    .iter()
-                    .zip(weights)
-                    .map(|(value, weight)| value * weight)
-                    .collect();
-                (
-                    dot(&weighted, &deviations),
-                    if centred {
-                        dot(weights, &deviations)
-                    } else {
-                        0.0
-                    },
-                )
+                let (squares, shift) = deviation_sums(&self.values, weights, mean);
+                (squares, if centred { shift } else { 0.0 })
             }
             Some(rows) => {
                 let (mut squares, mut zeros) = (0.0, total_weight);
@@ -135,8 +123,9 @@ impl<'a> Design<'a> {
     pub fn read_all(&self) {
         use rayon::prelude::*;
         let n_features = self.columns.len();
-        (0..n_features).into_par_iter().step_by(NEIGHBOURS).for_each(|first| {
-            let features = first..n_features.min(first + NEIGHBOURS);
+        let step = with_view!(self.matrix, view => if is_row_major(&view) { NEIGHBOURS } else { 1 }, _ => 1);
+        (0..n_features).into_par_iter().step_by(step).for_each(|first| {
+            let features = first..n_features.min(first + step);
             let columns = with_view!(self.matrix, view => self.read_dense(view, features), _ => Vec::new());
             for (slot, column) in self.columns[first..].iter().zip(columns) {
                 slot.get_or_init(|| Box::new(column));
@@ -165,9 +154,14 @@ impl<'a> Design<'a> {
         for tile in view.axis_chunks_iter(ndarray::Axis(0), tile_rows) {
             for (column, values) in columns.iter_mut().zip(tile.columns()) {
                 let frame = column.frame;
-                column
-                    .values
-                    .extend((0..values.len()).map(|row| frame.apply(values[row])));
+                match values.as_slice() {
+                    Some(values) => column
+                        .values
+                        .extend(values.iter().map(|&value| frame.apply(value))),
+                    None => column
+                        .values
+                        .extend((0..values.len()).map(|row| frame.apply(values[row]))),
+                }
             }
         }
         columns

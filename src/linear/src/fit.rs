@@ -9,19 +9,18 @@ use crate::kernels::sum;
 use crate::loss::Loss;
 use crate::matrix::{Frame, Matrix, Real, frame_of, sample_rows, with_view};
 use crate::model::Model;
-use crate::moments::{Moments, Source};
-use crate::newton::{Newton, Rows};
+use crate::moments::{Moments, Source, part_rows};
+use crate::newton::Newton;
 use crate::path::{Driver, RidgeScale};
 use crate::penalty::Penalty;
 use crate::quadratic::MAX_FACTORED;
+use crate::rows::Rows;
 use crate::screen::Screen;
 use crate::solutions::Path;
 use crate::tall::Tall;
 
 /// Up to this many features, all their moments cost less than screening would.
 const FEW_FEATURES: usize = 64;
-/// Without folds, the moments are summed over at most this many parts, in parallel.
-const MAX_PARTS: usize = 8;
 
 pub struct Problem<'a> {
     pub matrix: Matrix<'a>,
@@ -80,30 +79,33 @@ impl Problem<'_> {
             &design,
             n_features <= n_rows || request.l1_ratios.contains(&0.0),
         );
-        let rows = Rows {
+        let rows = |weights, held_out| Rows {
             design: &design,
             screen: &screen,
             loss: self.loss,
             target: self.target,
             offset: self.offset,
+            weights,
+            held_out,
         };
-        let means = screen
-            .spreads(self.weights)?
-            .iter()
-            .map(|(spread, _)| spread.mean)
-            .collect();
+        let spreads = screen.spreads(self.weights)?;
+        let means = spreads.iter().map(|(spread, _)| spread.mean).collect();
         let paths = self.run_paths(request, |fold, job| {
-            let (weights, held_out) = match fold {
-                None => (self.weights.to_vec(), None),
-                Some(fold) => {
-                    let fold = &request.folds[fold];
-                    (
-                        self.weights_of(&self.training_rows(fold)),
-                        Some(self.weights_of(&fold.held_out)),
-                    )
-                }
+            let Some(fold) = fold.map(|index| &request.folds[index]) else {
+                return job(&mut Newton::new(
+                    rows(self.weights.into(), None),
+                    spreads.clone(),
+                    control,
+                )?);
             };
-            job(&mut Newton::new(rows, weights, held_out, control)?)
+            let weights = self.weights_of(&self.training_rows(fold));
+            let held_out = self.weights_of(&fold.held_out);
+            let spreads = screen.spreads(&weights)?;
+            job(&mut Newton::new(
+                rows(weights.into(), Some(held_out)),
+                spreads,
+                control,
+            )?)
         })?;
         Ok(Fit { means, paths })
     }
@@ -149,9 +151,7 @@ impl Problem<'_> {
                 .map(|fold| &fold.held_out[..])
                 .collect()
         } else {
-            all_rows
-                .chunks(n_rows.div_ceil(MAX_PARTS).max(4 * n_features).max(4096))
-                .collect()
+            all_rows.chunks(part_rows(n_rows, n_features)).collect()
         };
         let parts = source.moments(&parts, control)?;
         let total = Moments::sum(parts.iter());
@@ -266,7 +266,8 @@ impl Problem<'_> {
         rows.iter()
             .for_each(|&row| weights[row as usize] += self.weights[row as usize]);
         let total = sum(&weights);
-        weights.iter().map(|weight| weight / total).collect()
+        weights.iter_mut().for_each(|weight| *weight /= total);
+        weights
     }
 
     fn validate(&self, request: &Request) -> Result<(), Error> {
@@ -292,13 +293,14 @@ impl Problem<'_> {
 }
 
 fn is_partition(folds: &[Fold], n_rows: usize) -> bool {
+    if folds.len() < 2 || folds.iter().any(|fold| fold.training.is_some()) {
+        return false;
+    }
     let mut counts = vec![0_u8; n_rows];
     for &row in folds.iter().flat_map(|fold| &fold.held_out) {
         counts[row as usize] = counts[row as usize].saturating_add(1);
     }
-    folds.len() > 1
-        && folds.iter().all(|fold| fold.training.is_none())
-        && counts.iter().all(|&count| count == 1)
+    counts.iter().all(|&count| count == 1)
 }
 
 impl Grid {

@@ -1,6 +1,6 @@
 //! Vector arithmetic, with instructions chosen at run time.
 
-use fearless_simd::{Level, dispatch, f64x4, prelude::*};
+use fearless_simd::{Level, dispatch, f64x4, f64x8, prelude::*};
 
 const GROUP: usize = 4;
 
@@ -85,6 +85,25 @@ pub fn sum(values: &[f64]) -> f64 {
             .for_each(|(lane, value)| *lane += value);
     }
     lanes.iter().chain(rest).sum()
+}
+
+/// Σ weight·(value − centre)² and Σ weight·(value − centre).
+pub(crate) fn deviation_sums(values: &[f64], weights: &[f64], centre: f64) -> (f64, f64) {
+    let ((values, last_values), (weights, last_weights)) =
+        (values.as_chunks::<8>(), weights.as_chunks::<8>());
+    let sums = dispatch!(Level::new(), simd => {
+        let (mut squares, mut shifts) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        for (values, weights) in values.iter().zip(weights) {
+            let deviations = f64x8::load_array_ref(simd, values) - centre;
+            let weighted = deviations * f64x8::load_array_ref(simd, weights);
+            (squares, shifts) = (weighted.mul_add(deviations, squares), shifts + weighted);
+        }
+        (squares.reduce_sum(), shifts.reduce_sum())
+    });
+    (last_values.iter().zip(last_weights)).fold(sums, |(squares, shift), (value, weight)| {
+        let weighted = weight * (value - centre);
+        (squares + weighted * (value - centre), shift + weighted)
+    })
 }
 
 /// Writes cos·kept + sin·spare to `output`, and replaces `spare` with cos·spare − sin·kept.

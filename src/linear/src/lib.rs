@@ -21,6 +21,7 @@ mod path;
 mod penalty;
 mod predict;
 mod quadratic;
+mod rows;
 mod screen;
 mod solutions;
 mod sweeps;

@@ -10,14 +10,16 @@ pub(crate) struct Point {
     pub alpha: f64,
     pub intercept: f64,
     pub coefficients: Vec<f64>,
-    /// Minus the loss's derivative in each coefficient.
+    /// Minus the loss's derivative in each coefficient, and in the intercept. Before the point is
+    /// solved these are a guess, or `gradient` is too short.
     pub gradient: Vec<f64>,
+    pub intercept_gradient: f64,
     pub kkt_residual: f64,
     pub converged: bool,
     pub diverges: bool,
     pub held_out_loss: f64,
-    /// What a model keeps of the rows between solving and evaluating.
-    pub scores: Vec<f64>,
+    /// Whether solving has already set `held_out_loss`, and any `residuals` that a screen needs.
+    pub is_expanded: bool,
     pub residuals: Vec<f64>,
 }
 
@@ -58,8 +60,12 @@ pub(crate) trait Model {
     fn can_diverge(&self) -> bool {
         false
     }
+    /// Whether the way to a small penalty is quicker through larger ones.
+    fn needs_small_steps(&self) -> bool {
+        true
+    }
     /// Starts from the point's coefficients.
     fn solve(&mut self, weights: &Weights, goal: Goal, point: &mut Point) -> Result<(), Error>;
     /// Sets the points' held-out losses. If it `screens`, it also looks outside the working set.
-    fn evaluate(&mut self, points: &mut [Point], screens: bool) -> Outside;
+    fn evaluate(&mut self, points: &mut [Point], screens: bool) -> Result<Outside, Error>;
 }

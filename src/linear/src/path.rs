@@ -86,17 +86,22 @@ impl<'a> Driver<'a> {
 
     fn start(&mut self) -> Result<(), Error> {
         let mut point = self.solve_unpenalised(Point::default())?;
-        let outside = self.model.evaluate(std::slice::from_mut(&mut point), true);
+        let outside = self
+            .model
+            .evaluate(std::slice::from_mut(&mut point), true)?;
         self.frontier.remember(&outside, 1, false);
         // The first to enter are brought in, so that the largest α comes from exact gradients.
-        self.extend(&self.frontier.leaders(outside.error))?;
-        point = self.solve_unpenalised(point)?;
+        let leaders = self.frontier.leaders(outside.error);
+        if !leaders.is_empty() {
+            self.extend(&leaders)?;
+            point = self.solve_unpenalised(point)?;
+        }
         let entries = (point.gradient.iter().zip(&self.unit_weights.l1))
             .filter(|(gradient, l1)| **l1 > 0.0 && gradient.abs() > EXACT);
         self.largest_alpha = entries
             .map(|(gradient, l1)| gradient.abs() / l1)
             .fold(0.0, f64::max);
-        (point.alpha, point.scores, point.residuals) = (self.largest_alpha, Vec::new(), Vec::new());
+        (point.alpha, point.residuals) = (self.largest_alpha, Vec::new());
         self.recent = [point.clone(), point];
         Ok(())
     }
@@ -224,6 +229,9 @@ impl<'a> Driver<'a> {
 
     /// Each penalty to solve, and whether it was asked for.
     fn with_steps_between(&self, alphas: &[f64]) -> Vec<(f64, bool)> {
+        if !self.model.needs_small_steps() {
+            return alphas.iter().map(|&alpha| (alpha, true)).collect();
+        }
         let (mut steps, mut next) = (Vec::new(), self.largest_alpha * MIN_STEP);
         for &alpha in alphas {
             while next > alpha * 1.05 && next > self.largest_alpha * MIN_STEPPED {
@@ -257,7 +265,7 @@ impl<'a> Driver<'a> {
                     &mut points[index],
                 )?;
             }
-            let outside = self.model.evaluate(&mut points[n_final..], true);
+            let outside = self.model.evaluate(&mut points[n_final..], true)?;
             let (n_clean, violators) =
                 self.frontier
                     .violators(&outside, &alphas[n_final..], self.unit_weights.l1.len());
@@ -294,7 +302,7 @@ impl<'a> Driver<'a> {
             ..self.goal(0.0, true)
         };
         self.solve(&weights, goal, point)?;
-        self.model.evaluate(std::slice::from_mut(point), false);
+        self.model.evaluate(std::slice::from_mut(point), false)?;
         Ok(())
     }
 }
@@ -317,16 +325,19 @@ fn predict(recent: &[Point; 2], batch: &[Point], alpha: f64) -> Point {
         latest.next().unwrap_or(&recent[0]),
     );
     let reach = reach(older, newer, alpha).min(1.0);
+    let onward = |new: f64, old: f64| new + reach * (new - old);
     let earlier = older.coefficients.iter().chain(std::iter::repeat(&0.0));
     let coefficients = newer.coefficients.iter().zip(earlier).map(|(new, old)| {
-        let value = new + reach * (new - old);
+        let value = onward(*new, *old);
         if value * new > 0.0 { value } else { 0.0 }
     });
-    let intercept = newer.intercept + reach * (newer.intercept - older.intercept);
+    let gradients = newer.gradient.iter().zip(&older.gradient);
     Point {
         alpha,
-        intercept,
+        intercept: onward(newer.intercept, older.intercept),
         coefficients: coefficients.collect(),
+        gradient: gradients.map(|(&new, &old)| onward(new, old)).collect(),
+        intercept_gradient: onward(newer.intercept_gradient, older.intercept_gradient),
         ..Point::default()
     }
 }

@@ -6,6 +6,7 @@ use crate::active_set::{ActiveSet, Gram};
 use crate::dual::Dual;
 use crate::kernels::sum;
 use crate::penalty::Weights;
+use crate::rows::Expansion;
 use crate::sweeps::{Slack, Sweeps};
 use crate::working_set::{Curvature, WorkingSet};
 
@@ -97,23 +98,23 @@ impl<'a> Quadratic<'a> {
         Ok(())
     }
 
-    /// Moves `coefficients` to the minimum, and returns the intercept's step. `residuals` and
-    /// `gradient` are minus the loss's derivatives in the scores and in the coefficients.
+    /// Moves `coefficients` to the minimum, and returns the intercept's step. Unless it
+    /// `is_exact`, the `expansion` at those coefficients must have residuals.
     pub fn minimise(
         &mut self,
         set: &WorkingSet,
         weights: &Weights,
         coefficients: &mut [f64],
-        residuals: &[f64],
-        gradient: &[f64],
+        expansion: &Expansion,
         slack: Slack,
     ) -> Result<f64, Cancelled> {
         self.curvature.catch_up(set);
-        let (start, total) = (coefficients.to_vec(), sum(residuals));
+        let (start, total) = (coefficients.to_vec(), expansion.total);
         let centres: Vec<f64> = (set.features.iter().zip(&self.curvature.means))
             .map(|(feature, mean)| (mean - feature.mean) * feature.unit)
             .collect();
-        let mut gradient: Vec<f64> = gradient
+        let mut gradient: Vec<f64> = expansion
+            .gradient
             .iter()
             .zip(&centres)
             .map(|(slope, centre)| slope - centre * total)
@@ -132,7 +133,7 @@ impl<'a> Quadratic<'a> {
                 self.control,
             )?;
         } else {
-            self.sweep(set, weights, coefficients, residuals, slack)?;
+            self.sweep(set, weights, coefficients, &expansion.residuals, slack)?;
         }
         let moved: f64 = coefficients
             .iter()

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::design::Design;
 use crate::error::Error;
-use crate::kernels::{dot, dots};
+use crate::kernels::{deviation_sums, dot, dots};
 use crate::matrix::{Frame, Matrix, Real, Sparse, frame_of, is_row_major};
 use crate::penalty::Spread;
 
@@ -95,8 +95,8 @@ impl<'a> Screen<'a> {
                 })
                 .collect(),
             Store::Columns => (0..self.frames.len())
-                .map(|feature| self.design.column(feature))
-                .map(|column| (column.dot(weights), column.spread(weights, 1.0, false).1))
+                .map(|feature| deviation_sums(&self.design.column(feature).values, weights, 0.0))
+                .map(|(square, mean)| (mean, square))
                 .collect(),
         };
         let spread = |((mean, square), frame): ((f64, f64), &Frame)| {

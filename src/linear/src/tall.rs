@@ -105,9 +105,9 @@ impl Model for Tall<'_> {
         )?)
     }
 
-    fn evaluate(&mut self, points: &mut [Point], _: bool) -> Outside {
+    fn evaluate(&mut self, points: &mut [Point], _: bool) -> Result<Outside, Error> {
         let Some(held_out) = self.held_out else {
-            return Outside::default();
+            return Ok(Outside::default());
         };
         let target = self.units.len();
         for point in points {
@@ -129,6 +129,6 @@ impl Model for Tall<'_> {
             ]);
             point.held_out_loss = held_out.mean_square(&terms) / 2.0;
         }
-        Outside::default()
+        Ok(Outside::default())
     }
 }

@@ -2,12 +2,14 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
+use fearless_simd::{Level, dispatch};
 use groves_runtime::{Cancelled, Control};
+use rayon::prelude::*;
 
 use crate::active_set::Gram;
 use crate::design::{Column, Design};
 use crate::kernels::{add_combination, dots, sum};
-use crate::moments::add_products;
+use crate::moments::{add_products, part_rows};
 use crate::penalty::Spread;
 
 const BLOCK_ROWS: usize = 256;
@@ -82,10 +84,15 @@ impl<'a> WorkingSet<'a> {
 
     /// The products of `vector` with the columns from `first` on, as they are stored.
     pub fn raw_products(&self, first: usize, vector: &[f64]) -> Vec<f64> {
+        self.raw_products_from(first, 0, vector)
+    }
+
+    /// For a `vector` of some rows from `first_row`. Sparse columns need all rows.
+    pub fn raw_products_from(&self, first: usize, first_row: usize, vector: &[f64]) -> Vec<f64> {
         let columns = || self.features[first..].iter().map(|feature| feature.column);
         let full: Vec<&[f64]> = columns()
             .filter(|column| column.rows.is_none())
-            .map(|column| &column.values[..])
+            .map(|column| &column.values[first_row..])
             .collect();
         let mut full = dots(&full, vector).into_iter();
         columns()
@@ -101,15 +108,31 @@ impl<'a> WorkingSet<'a> {
 
     /// The products of `vector` with the standardised features.
     pub fn products(&self, vector: &[f64]) -> Vec<f64> {
-        let (mut products, total) = (self.raw_products(0, vector), sum(vector));
-        for (product, feature) in products.iter_mut().zip(&self.features) {
-            *product = (*product - feature.mean * total) * feature.unit;
-        }
+        let mut products = self.raw_products(0, vector);
+        self.standardise(&mut products, sum(vector));
         products
     }
 
+    /// Turns the raw products of a vector that sums to `total` into standardised ones.
+    pub fn standardise(&self, products: &mut [f64], total: f64) {
+        for (product, feature) in products.iter_mut().zip(&self.features) {
+            *product = (*product - feature.mean * total) * feature.unit;
+        }
+    }
+
     /// Adds `intercept` and the standardised features times `coefficients` to `output`.
-    pub fn add_scores(&self, mut intercept: f64, coefficients: &[f64], output: &mut [f64]) {
+    pub fn add_scores(&self, intercept: f64, coefficients: &[f64], output: &mut [f64]) {
+        self.add_scores_from(0, intercept, coefficients, output);
+    }
+
+    /// For an `output` of some rows from `first_row`. Sparse columns need all rows.
+    pub fn add_scores_from(
+        &self,
+        first_row: usize,
+        mut intercept: f64,
+        coefficients: &[f64],
+        output: &mut [f64],
+    ) {
         let mut full = Vec::new();
         for (feature, &coefficient) in self
             .features
@@ -120,7 +143,7 @@ impl<'a> WorkingSet<'a> {
             let slope = coefficient * feature.unit;
             intercept -= slope * feature.mean;
             match feature.column.rows {
-                None => full.push((slope, &feature.column.values[..])),
+                None => full.push((slope, &feature.column.values[first_row..])),
                 Some(_) => feature.column.add_to(slope, output),
             }
         }
@@ -137,7 +160,7 @@ impl<'a> WorkingSet<'a> {
     ) -> Result<(), Cancelled> {
         let old = gram.len();
         let is_dense = self.n_entries * 8 >= self.len() * curvature.weights.len();
-        let (cross, corner) = if is_dense && self.len() - old >= BLOCKED_COLUMNS {
+        let (cross, corner) = if is_dense && (old == 0 || self.len() - old >= BLOCKED_COLUMNS) {
             self.blocked_products(old, curvature, control)?
         } else {
             self.single_products(old, curvature, control)?
@@ -160,25 +183,39 @@ impl<'a> WorkingSet<'a> {
         control: &Control,
     ) -> Result<(Mat<f64>, Mat<f64>), Cancelled> {
         let n_new = self.len() - old;
-        let (mut cross, mut corner) = (Mat::zeros(old, n_new), Mat::zeros(n_new, n_new));
-        let mut buffer = vec![0.0; BLOCK_ROWS.min(curvature.weights.len()) * self.len()];
-        for (index, weights) in curvature.weights.chunks(BLOCK_ROWS).enumerate() {
-            control.check()?;
-            let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
-            let buffer = &mut buffer[..roots.len() * self.len()];
-            for ((output, feature), &mean) in buffer
-                .chunks_mut(roots.len())
-                .zip(&self.features)
-                .zip(&curvature.means)
-            {
-                feature.write_block(index * BLOCK_ROWS, mean, &roots, output);
+        let n_rows = curvature.weights.len();
+        let size = part_rows(n_rows, self.len());
+        let part = |(part, weights): (usize, &[f64])| {
+            let (mut cross, mut corner) = (Mat::zeros(old, n_new), Mat::zeros(n_new, n_new));
+            let mut buffer = vec![0.0; BLOCK_ROWS.min(n_rows) * self.len()];
+            let mut roots = [0.0; BLOCK_ROWS];
+            for (index, weights) in weights.chunks(BLOCK_ROWS).enumerate() {
+                control.check()?;
+                let (roots, first) = (
+                    &mut roots[..weights.len()],
+                    part * size + index * BLOCK_ROWS,
+                );
+                let buffer = &mut buffer[..roots.len() * self.len()];
+                dispatch!(Level::new(), _simd => {
+                    for (root, weight) in roots.iter_mut().zip(weights) {
+                        *root = weight.sqrt();
+                    }
+                    let outputs = buffer.chunks_mut(roots.len()).zip(&self.features);
+                    for ((output, feature), &mean) in outputs.zip(&curvature.means) {
+                        feature.write_block(first, mean, roots, output);
+                    }
+                });
+                let (old, new) = MatRef::from_column_major_slice(buffer, roots.len(), self.len())
+                    .split_at_col(old);
+                matmul(&mut cross, Accum::Add, old.transpose(), new, 1.0, Par::Seq);
+                add_products(&mut corner, new);
             }
-            let (old, new) =
-                MatRef::from_column_major_slice(buffer, roots.len(), self.len()).split_at_col(old);
-            matmul(&mut cross, Accum::Add, old.transpose(), new, 1.0, Par::Seq);
-            add_products(&mut corner, new);
-        }
-        Ok((cross, corner))
+            Ok((cross, corner))
+        };
+        let parts = curvature.weights.par_chunks(size).enumerate().map(part);
+        let sums = (parts.collect::<Result<Vec<_>, Cancelled>>()?.into_iter())
+            .reduce(|sums, part| (sums.0 + part.0, sums.1 + part.1));
+        Ok(sums.expect("there are rows"))
     }
 
     fn single_products(
@@ -211,6 +248,7 @@ impl<'a> WorkingSet<'a> {
 
 impl Feature<'_> {
     /// Writes (column − `mean`)·unit·root for the rows from `first`.
+    #[inline(always)]
     pub fn write_block(&self, first: usize, mean: f64, roots: &[f64], output: &mut [f64]) {
         let Some(rows) = &self.column.rows else {
             for ((output, value), root) in output
