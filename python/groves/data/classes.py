@@ -46,10 +46,12 @@ def read_classes(data: Any, weights: Floats, max_classes: int = 2) -> tuple[NDAr
 def require_two_classes(
     classes: NDArray[Any], codes: NDArray[Any], weights: Floats, label: str
 ) -> None:
-    present = np.flatnonzero(np.bincount(codes[weights > 0].astype(np.intp)))
-    if len(present) == 1:
+    present = codes if (kept := weights > 0).all() else codes[kept]
+    if len(present) and present.min() == present.max():
         among = " among the rows that have weight" if np.ptp(codes) else ""
-        raise ValueError(f"{label} has only one class{among}: {_listing(classes[present])}.")
+        raise ValueError(
+            f"{label} has only one class{among}: {_listing(classes[[int(present[0])]])}."
+        )
 
 
 def read_known_classes(
@@ -158,7 +160,7 @@ def class_codes(values: Values, label: str, n_rows: int) -> tuple[NDArray[Any], 
     if kind == "numbers":
         numbers = finite_numbers(values, label, n_rows)
         if isinstance(values, np.ndarray):
-            return np.unique(values, return_inverse=True)
+            return _distinct(values)
         if values.dtype.is_decimal():
             return np.unique(numbers, return_inverse=True)
         if values.dtype in (pl.Int128, pl.UInt128):
@@ -166,7 +168,7 @@ def class_codes(values: Values, label: str, n_rows: int) -> tuple[NDArray[Any], 
             return np.unique(
                 np.array(values.to_list(), np.int64 if fits else object), return_inverse=True
             )
-        return np.unique(values.to_numpy(), return_inverse=True)
+        return _distinct(values.to_numpy())
     series = pl.Series(values)
     require_complete(series.null_count(), n_rows, label)
     if kind not in ("categories", "times"):
@@ -175,3 +177,12 @@ def class_codes(values: Values, label: str, n_rows: int) -> tuple[NDArray[Any], 
     texts = (series if kind == "times" else series.cast(pl.String)).to_list()
     positions = {text: position for position, text in enumerate(sorted(set(texts)))}
     return np.array(list(positions), object), np.fromiter(map(positions.get, texts), np.intp)
+
+
+def _distinct(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Two values, the commonest case, need no sort."""
+    if len(numbers) and (low := numbers.min()) < (high := numbers.max()):
+        is_high = numbers == high
+        if (is_high | (numbers == low)).all():
+            return np.array([low, high]), is_high.astype(np.intp)
+    return np.unique(numbers, return_inverse=True)

@@ -79,15 +79,22 @@ def read_columns(data: Any, wanted: Sequence[str] | None = None) -> Columns:
     if not isinstance(data, pl.DataFrame) and hasattr(data, "__arrow_c_stream__"):
         data = pl.DataFrame(data)
     if isinstance(data, pl.DataFrame):
-        values = [_borrowed(series) for series in data.get_columns()]
-        columns = Columns(data.columns, values, data.height, named=True)
-        return columns if wanted is None else columns.select(wanted)
+        return _from_polars_frame(data, wanted)
     return _from_array(data)
 
 
-def _borrowed(series: pl.Series) -> Values:
+def _from_polars_frame(frame: pl.DataFrame, wanted: Sequence[str] | None) -> Columns:
+    names, dtypes = frame.columns, frame.dtypes
+    values = [
+        _borrowed(series, dtype) for series, dtype in zip(frame.get_columns(), dtypes, strict=True)
+    ]
+    columns = Columns(names, values, frame.height, named=True)
+    return columns if wanted is None or wanted == names else columns.select(wanted)
+
+
+def _borrowed(series: pl.Series, dtype: pl.DataType) -> Values:
     """Floats as an array where that takes no copy: each call to polars costs microseconds."""
-    is_whole = type(series.dtype) in _FLOATS and not series.has_nulls() and series.n_chunks() == 1
+    is_whole = type(dtype) in _FLOATS and not series.has_nulls() and series.n_chunks() == 1
     return series.to_numpy() if is_whole else from_polars(series)
 
 

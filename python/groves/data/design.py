@@ -1,8 +1,10 @@
 """A table as the matrix of a linear model: numbers as they are, with indicator columns added."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -18,12 +20,13 @@ from groves.resources import require_memory
 
 # A NumPy matrix of floats, or SciPy's compressed columns.
 type Matrix = Any
+# A column's numbers or codes, and where they are missing, if anywhere.
+type _Encoded = tuple[NDArray[Any], NDArray[np.bool_] | None]
 
 _NANOSECONDS_PER_DAY = 86_400e9
 # From this many indicators, and if they outnumber the other columns, the matrix is sparse.
 _MANY_INDICATORS = 200
 _MAX_ROWS = 2**32 - 1
-_NO_ROWS = np.empty(0, np.intp)
 
 
 def as_matrix(data: Any) -> Matrix | None:
@@ -58,19 +61,34 @@ class Encoding:
 
     @classmethod
     def fit(cls, columns: Columns, weights: Floats) -> Encoding:
+        return cls._fit(columns, weights, None)
+
+    @classmethod
+    def fit_encode(cls, columns: Columns, weights: Floats) -> tuple[Encoding, Matrix]:
+        """`fit` and then `encode`, converting each column once."""
+        kept: deque[_Encoded] = deque()
+        encoding = cls._fit(columns, weights, kept)
+        # Each copy is freed as its part of the matrix is filled.
+        return encoding, encoding._matrix((kept.popleft() for _ in columns.names), columns.n_rows)
+
+    @classmethod
+    def _fit(cls, columns: Columns, weights: Floats, kept: deque[_Encoded] | None) -> Encoding:
         require_shape(columns.n_rows, len(columns.names), "X", _MAX_ROWS)
-        kept = weights > 0
-        schema = Schema.fit(columns if kept.all() else columns.rows(np.flatnonzero(kept)))
+        counts = weights > 0
+        schema = Schema.fit(columns if counts.all() else columns.rows(np.flatnonzero(counts)))
         features, fills, incomplete = [], [], []
         for feature, values in zip(schema.features, columns.values, strict=True):
             encoded, missing = _encode(feature, values)
             if feature.kind == "numbers" and is_rounding(encoded):
                 feature = Feature(feature.name, "nothing")
-            has_gaps = feature.kind != "nothing" and len(missing) > 0
+                encoded, missing = _encode(feature, values)
+            if kept is not None:
+                kept.append((encoded, missing))
+            gaps = None if feature.kind == "nothing" else missing
             features.append(feature)
-            incomplete.append(has_gaps and bool(kept[missing].any()))
-            can_fill = has_gaps and feature.kind != "categories"
-            fills.append(_mean_of_others(encoded, weights, missing) if can_fill else 0.0)
+            incomplete.append(gaps is not None and bool((gaps & counts).any()))
+            is_whole = gaps is None or feature.kind == "categories"
+            fills.append(0.0 if is_whole else _mean_of_others(encoded, weights))
         schema = Schema(tuple(features), schema.named)
         return cls(len(fills), schema, tuple(fills), tuple(incomplete))
 
@@ -91,75 +109,96 @@ class Encoding:
                 terms += [(position, f"{feature.name}={level}") for level in feature.levels]
             else:
                 terms.append((position, feature.name))
-            if self._has_indicator(position):
+            if self._indicated[position]:
                 terms.append((position, f"{feature.name} is missing"))
         return terms
 
     def encode(self, columns: Columns) -> Matrix:
-        n_terms = len(self.terms)
-        n_indicators = sum(len(feature.levels) for feature in self.schema.features)
-        parts = self._parts(columns)
-        if n_indicators < max(_MANY_INDICATORS, n_terms / 2):
-            require_memory(
-                8 * columns.n_rows * n_terms,
-                f"The {n_terms:,} terms of {columns.n_rows:,} rows",
-                "Use a sample of X, or drop or merge categories.",
-            )
-            matrix = np.zeros((columns.n_rows, n_terms), order="F")
-            for rows, terms, values in parts:
-                matrix[rows, terms] = values
-            return matrix
-        every_row = np.arange(columns.n_rows)
-        entries = [np.broadcast_arrays(every_row[rows], *rest) for rows, *rest in parts]
-        rows, terms, values = map(np.concatenate, zip(*entries, strict=True))
-        return sparse.csc_array((values, (rows, terms)), (columns.n_rows, n_terms), np.float64)
+        return self._matrix(self._encoded(columns), columns.n_rows)
 
-    def _parts(self, columns: Columns) -> Iterator[tuple[Any, Any, Any]]:
-        """The matrix's entries, as rows, terms and values."""
-        for position, first, encoded, missing in self._features(columns):
-            if self.schema.features[position].kind == "categories":
-                rows = np.flatnonzero(encoded)
-                yield rows, first - 1 + encoded[rows].astype(np.intp), 1.0
+    def _encoded(self, columns: Columns) -> Iterator[_Encoded]:
+        return map(_encode, self.schema.features, columns.values, strict=True)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """Each feature's first term, and then the number of terms."""
+        sizes = (
+            (len(feature.levels) if feature.kind == "categories" else 1) + has_indicator
+            for feature, has_indicator in zip(self.schema.features, self._indicated, strict=True)
+        )
+        return list(accumulate(sizes, initial=0))
+
+    @cached_property
+    def _indicated(self) -> tuple[bool, ...]:
+        return self.incomplete or (False,) * self.n_features
+
+    def _matrix(self, columns: Iterable[_Encoded], n_rows: int) -> Matrix:
+        features, n_terms = self.schema.features, self._starts[-1]
+        if sum(len(feature.levels) for feature in features) >= max(_MANY_INDICATORS, n_terms / 2):
+            return self._sparse_matrix(columns, n_rows)
+        require_memory(
+            8 * n_rows * n_terms,
+            f"The {n_terms:,} terms of {n_rows:,} rows",
+            "Use a sample of X, or drop or merge categories.",
+        )
+        terms = np.empty((n_terms, n_rows))
+        for position, (encoded, missing) in enumerate(columns):
+            first, end = self._starts[position : position + 2]
+            if self._indicated[position]:
+                end -= 1
+                terms[end] = 0 if missing is None else missing
+            if features[position].kind == "categories":
+                terms[first:end] = (
+                    encoded == np.arange(1, end - first + 1, dtype=np.uint16)[:, None]
+                )
             else:
-                if len(missing):
-                    encoded = encoded.astype(np.float64)
-                    encoded[missing] = self.fills[position]
-                yield slice(None), first, encoded
-            if self._has_indicator(position):
-                yield missing, first + self._width(position), 1.0
+                terms[first] = self._filled(position, encoded, missing)
+        return terms.T
+
+    def _sparse_matrix(self, columns: Iterable[_Encoded], n_rows: int) -> Matrix:
+        # For each run of terms: the number of entries in each, and their rows and values.
+        runs: list[tuple[Any, Any, Any]] = [([0], np.empty(0, np.intp), [])]
+        for position, (encoded, missing) in enumerate(columns):
+            if (feature := self.schema.features[position]).kind == "categories":
+                counts = np.bincount(encoded, minlength=len(feature.levels) + 1)
+                rows = np.argsort(encoded, kind="stable")[counts[0] :]
+                runs.append((counts[1:], rows, np.ones(len(rows))))
+            else:
+                runs.append(([n_rows], np.arange(n_rows), self._filled(position, encoded, missing)))
+            if self._indicated[position]:
+                rows = np.flatnonzero([] if missing is None else missing)
+                runs.append(([len(rows)], rows, np.ones(len(rows))))
+        counts, rows, values = map(np.concatenate, zip(*runs, strict=True))
+        return sparse.csc_array((values, rows, counts.cumsum()), (n_rows, self._starts[-1]))
+
+    def _filled(
+        self, position: int, numbers: NDArray[Any], missing: NDArray[np.bool_] | None
+    ) -> NDArray[Any]:
+        if missing is None:
+            return numbers
+        filled = _zero_for_missing(numbers)
+        filled += missing * self.fills[position]
+        return filled
 
     def product(self, columns: Columns, coefficients: Floats, means: Floats) -> Floats:
         """Each row's sum over terms. What was never missing at the fit counts as its `means`."""
         totals = np.zeros(columns.n_rows)
-        for position, first, encoded, missing in self._features(columns):
-            own = slice(first, first + self._width(position))
+        for position, (encoded, missing) in enumerate(self._encoded(columns)):
+            first, has_indicator = self._starts[position], self._indicated[position]
+            own = slice(first, self._starts[position + 1] - has_indicator)
             is_coded = self.schema.features[position].kind == "categories"
             effects = (
                 np.append(0.0, coefficients[own])[encoded]
                 if is_coded
                 else np.multiply(encoded, coefficients[first], dtype=np.float64)
             )
-            if self._has_indicator(position):
+            if missing is not None and has_indicator:
                 filled = 0 if is_coded else self.fills[position] * coefficients[first]
                 effects[missing] = filled + coefficients[own.stop]
-            else:
+            elif missing is not None:
                 effects[missing] = (means[own] * coefficients[own]).sum()
             totals += effects
         return totals
-
-    def _features(self, columns: Columns) -> Iterator[tuple[int, int, NDArray[Any], NDArray[Any]]]:
-        """Each feature's position, first term, numbers or codes, and missing rows."""
-        first = 0
-        for position, feature in enumerate(self.schema.features):
-            yield position, first, *_encode(feature, columns.values[position])
-            first += self._width(position) + self._has_indicator(position)
-
-    def _width(self, position: int) -> int:
-        feature = self.schema.features[position]
-        return len(feature.levels) if feature.kind == "categories" else 1
-
-    def _has_indicator(self, position: int) -> bool:
-        return bool(self.incomplete) and self.incomplete[position]
 
     def match_matrix(self, data: Any, model_name: str) -> Matrix | None:
         """New rows as a matrix of terms, if they are one already. It may not be finite."""
@@ -220,10 +259,16 @@ def require_finite(matrix: Matrix) -> None:
         raise ValueError(f"Column 'x{column}' of the sparse X holds NaN or infinity.")
 
 
-def _mean_of_others(values: NDArray[Any], weights: Floats, missing: NDArray[np.intp]) -> float:
-    values, weights = values.astype(np.float64), weights.copy()
-    values[missing] = weights[missing] = 0
-    return float(np.average(values, weights=weights)) if weights.any() else 0.0
+def _zero_for_missing(numbers: NDArray[Any]) -> Floats:
+    """Unlike a choice by mask, this has no branch that the processor could guess wrong."""
+    zeroed: Floats = np.fmax(numbers, 0, dtype=np.float64)
+    zeroed += np.fmin(numbers, 0)
+    return zeroed
+
+
+def _mean_of_others(numbers: NDArray[Any], weights: Floats) -> float:
+    total = (weights * (numbers == numbers)).sum()
+    return float((_zero_for_missing(numbers) * weights).sum() / total) if total else 0.0
 
 
 def is_rounding(values: NDArray[Any]) -> bool:
@@ -234,19 +279,18 @@ def is_rounding(values: NDArray[Any]) -> bool:
     return 0 < high - low <= 2 * float(np.finfo(np.float32).eps) * abs(high)
 
 
-def _encode(feature: Feature, values: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """Codes or numbers, and the rows where they are missing."""
+def _encode(feature: Feature, values: Any) -> _Encoded:
     encoded = feature.encode(values)
     if feature.kind == "categories":
-        return encoded, np.flatnonzero(encoded == 0)
-    missing = _NO_ROWS
-    if not (is_finite := np.isfinite(encoded)).all():
+        return encoded, None if encoded.all() else encoded == 0
+    missing = None
+    if np.count_nonzero(is_finite := np.isfinite(encoded)) < len(encoded):
         if n_infinite := int(np.count_nonzero(np.isinf(encoded))):
             raise ValueError(
                 f"Column {feature.name!r} is infinite in {n_infinite:,} of {len(encoded):,} rows, "
                 "and a linear model needs finite numbers."
             )
-        missing = np.flatnonzero(~is_finite)
+        missing = ~is_finite
     if feature.origin:
         encoded = encoded + float(feature.origin)
     if feature.kind not in ("numbers", "nothing"):

@@ -6,7 +6,7 @@ hangs in a forked child.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -45,6 +45,8 @@ class Feature:
     def fit(cls, name: str, values: Values) -> Feature:
         if _all_missing(values):
             return cls(name, "nothing")
+        if _is_floats(values):
+            return cls(name, "numbers")
         kind = kind_of(values, f"Column {name!r}")
         if kind == "categories":
             return cls(name, kind, levels=_levels(pl.Series(values)))
@@ -52,6 +54,8 @@ class Feature:
 
     def encode(self, values: Values) -> NDArray[Any]:
         """Floats with NaN for missing, or for categories codes from 1 with 0 for missing."""
+        if self.kind == "numbers" and not self.origin and _is_floats(values):
+            return values
         # Each operation of polars costs tens of microseconds, which a few rows do not repay.
         if isinstance(values, pl.Series) and len(values) <= _FEW_ROWS:
             dtype = type(values.dtype)
@@ -102,6 +106,10 @@ def kind_of(values: Values, label: str) -> Kind:
     return others[type(dtype)]
 
 
+def _is_floats(values: Values) -> TypeGuard[NDArray[Any]]:
+    return type(values) is np.ndarray and values.dtype.char in "df"
+
+
 def _all_missing(values: Values) -> bool:
     if isinstance(values, np.ndarray):
         # The first value settles nearly every column without a pass over it.
@@ -120,8 +128,11 @@ def _levels(values: pl.Series) -> tuple[str, ...]:
     if counts.height > _MANY_LEVELS:
         repeated = counts["count"] > 1
         counts = pl.DataFrame([column.filter(repeated) for column in counts])
-    commonest = sorted((-count, label) for label, count in counts.iter_rows())[:MAX_LEVELS]
-    return tuple(sorted(label for _, label in commonest))
+    labels = counts["label"].to_list()
+    if len(labels) > MAX_LEVELS:
+        commonest = sorted((-count, label) for label, count in counts.iter_rows())[:MAX_LEVELS]
+        labels = [label for _, label in commonest]
+    return tuple(sorted(labels))
 
 
 def _whole_numbers(values: Values) -> pl.Series | None:

@@ -68,10 +68,10 @@ def finite_numbers(values: Values, label: str, n_rows: int) -> Floats:
     if isinstance(values, pl.Series):
         values = values.cast(pl.Float64).to_numpy()
     numbers = np.asarray(values, dtype=np.float64)
+    if np.isfinite(numbers).all():
+        return numbers
     require_complete(int(np.isnan(numbers).sum()), n_rows, label)
-    if n_infinite := int(np.isinf(numbers).sum()):
-        raise ValueError(f"{label} is infinite in {n_infinite:,} of {n_rows:,} rows.")
-    return numbers
+    raise ValueError(f"{label} is infinite in {np.isinf(numbers).sum():,} of {n_rows:,} rows.")
 
 
 def require_headroom(values: Floats, label: str) -> Floats:
@@ -117,6 +117,14 @@ def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / np.sum(weights**2))
 
 
+def _consumed_mean(values: Floats, weights: Floats | None) -> float:
+    """Overwrites the `values`."""
+    if weights is None:
+        return float(values.mean())
+    values *= weights
+    return float(values.sum() / weights.sum())
+
+
 @dataclass(frozen=True)
 class Scaling:
     """Maps a variable to mean 0 and variance 1, without overflow at any scale."""
@@ -126,21 +134,30 @@ class Scaling:
 
     @classmethod
     def fit(cls, values: Floats, weights: Floats | None = None) -> Scaling:
-        if values.min() == values.max():
+        low, high = float(values.min()), float(values.max())
+        if low == high:
             return cls(float(values[0]), 1.0)
-        size = float(np.abs(values).max())
-        shrunk = values / size
-        center = float(np.average(shrunk, weights=weights))
-        deviations = np.abs(shrunk - center)
+        size = max(-low, high)
+        # One array serves throughout, since fresh memory costs more than the arithmetic.
+        work = values / size
+        center = _consumed_mean(work, weights)
+        np.divide(values, size, out=work)
+        work -= center
+        work *= work
         # The floor keeps a row of negligible weight from standardising to a huge number.
-        spread = max(np.sqrt(np.average(deviations**2, weights=weights)), 1e-6 * deviations.max())
+        floor = 1e-6 * max(high / size - center, center - low / size)
+        spread = max(np.sqrt(_consumed_mean(work, weights)), floor)
         return cls(
             center * size, max(float(spread) * size, np.finfo(float).smallest_subnormal.item())
         )
 
     def apply(self, values: Floats) -> Floats:
         # Halving first keeps the difference of two huge numbers finite.
-        return (values / 2 - self.center / 2) / self.scale * 2
+        scaled = values / 2
+        scaled -= self.center / 2
+        scaled /= self.scale
+        scaled *= 2
+        return scaled
 
     def undo(self, values: Floats) -> Floats:
         if abs(self.center) + self.scale < _FAR_FROM_OVERFLOW:

@@ -80,13 +80,15 @@ class Problem:
     def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any, logistic: bool) -> Problem:
         design, n_rows = read_design(X)
         weights = read_weights(sample_weight, n_rows)
-        weights = np.ones(n_rows) if weights is None else weights / weights.max()
-        weights /= weights.sum()
+        if weights is None:
+            weights = np.full(n_rows, 1 / n_rows)
+        else:
+            weights = weights / weights.max()
+            weights /= weights.sum()
         classes, target = read_classes(y, weights) if logistic else (None, read_target(y, n_rows))
         require_headroom(target, "y")
         if isinstance(design, Columns):
-            encoding = Encoding.fit(design, weights)
-            design = encoding.encode(design)
+            encoding, design = Encoding.fit_encode(design, weights)
         else:
             encoding = Encoding(design.shape[1])
         return cls(design, encoding, target, weights, read_offset(offset, n_rows), classes)
@@ -94,8 +96,9 @@ class Problem:
     def scaling(self, options: Options) -> Scaling | None:
         if self.classes is not None:
             return None
-        kept = self.weights > 0
-        values, weights = self.net_target()[kept], self.weights[kept]
+        values, weights = self.net_target(), self.weights
+        if not (kept := weights > 0).all():
+            values, weights = values[kept], weights[kept]
         if options.fit_intercept:
             return Scaling.fit(values, weights)
         return Scaling(
@@ -104,6 +107,11 @@ class Problem:
 
     def net_target(self) -> Floats:
         return self.target if self.offset is None else self.target - self.offset
+
+    def _standardised(self, scaling: Scaling) -> Floats:
+        """A row without weight had no say in the `scaling`, and could overflow it."""
+        values, kept = self.net_target(), self.weights > 0
+        return scaling.apply(values if kept.all() else np.where(kept, values, scaling.center))
 
     def solve(
         self, options: Options, penalty_factor: Any, folds: Sequence[Fold], n_threads: int
@@ -121,9 +129,7 @@ class Problem:
                 np.ascontiguousarray(matrix.data),
             ),
             logistic=scaling is None,
-            target=self.target
-            if scaling is None
-            else scaling.apply(np.where(self.weights > 0, self.net_target(), scaling.center)),
+            target=self.target if scaling is None else self._standardised(scaling),
             target_scale=1.0 if scaling is None else scaling.scale,
             weights=self.weights,
             offset=np.ascontiguousarray(self.offset)
@@ -160,9 +166,9 @@ class Problem:
         if not isinstance(self.matrix, np.ndarray):
             require_finite(self.matrix)
         elif not np.isfinite(self.matrix).all():
-            columns = read_columns(self.matrix)
-            self.encoding = Encoding.fit(columns, self.weights)
-            self.matrix = self.encoding.encode(columns)
+            self.encoding, self.matrix = Encoding.fit_encode(
+                read_columns(self.matrix), self.weights
+            )
             return
         name = self._largest_term()
         raise ValueError(f"Column {name!r} spans too many orders of magnitude to square.")
