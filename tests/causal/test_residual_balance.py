@@ -145,3 +145,13 @@ def test_threads_change_no_bit_and_the_refit_needs_no_seed():
     first, second = (estimate(data, version="published", n_jobs=count) for count in (1, 3))
     assert first.to_dict() == second.to_dict()
     assert estimate(data).to_dict() == estimate(data.lazy(), random_state=None).to_dict()
+
+
+def test_the_order_and_signs_of_many_columns_change_nothing():
+    options = {"coefficients": "dense", "shift": "dense", "random_state": 0}
+    data = datasets.two_clusters(300, 600, **options).data
+    roles = {"outcome": "outcome", "treatment": "treatment"}
+    shuffled = np.random.default_rng(0).permutation(data.drop(roles).columns).tolist()
+    other = data.select(*roles, *shuffled[:300], pl.col(shuffled[300:]) * -3)
+    first, second = (estimate(one) for one in (data, other))
+    assert second.estimate == pytest.approx(first.estimate, abs=1e-3 * first.std_error)

@@ -108,8 +108,9 @@ class Arms(Cohort):
     @cached_property
     def components(self) -> Floats:
         """Of the dense terms. A rare level varies too little to add to one."""
-        variances = self.moments.total_variances(self.share)[: self.terms.columns.n_dense]
-        return selection.leading_components(self.terms.matrix, self.weights, variances)
+        dense, moments = slice(self.terms.columns.n_dense), self.moments
+        variances, keys = moments.total_variances(self.share)[dense], moments.differences[dense]
+        return selection.leading_components(self.terms.matrix, self.weights, variances, keys)
 
     @cached_property
     def candidate_moments(self) -> Moments:

@@ -28,10 +28,13 @@ _NEGLIGIBLE = 1e-7
 _ALIKE = 2.0
 
 
-def leading_components(matrix: Floats, weights: Floats, column_variances: Floats) -> Floats:
+def leading_components(
+    matrix: Floats, weights: Floats, column_variances: Floats, keys: Floats
+) -> Floats:
     """The scores, of variance 1, of the principal components that stand clear of noise.
 
     A confounder that moves many columns a little is not sparse in them, but is in these.
+    `keys` tell the columns apart and change sign with them, so that their order does not matter.
     """
     n_rows, n_columns = matrix.shape
     if n_columns <= _MAX_COMPONENTS:
@@ -39,7 +42,9 @@ def leading_components(matrix: Floats, weights: Floats, column_variances: Floats
     # Two rounds of subspace iteration from a fixed start, which draws on no user's seed. Any
     # loadings give valid columns, so single precision is enough to find them.
     shape, rough = (n_columns, min(n_columns // 8, _MAX_COMPONENTS)), matrix.astype(np.float32)
-    loadings = np.random.default_rng(0).random(shape) - 0.5
+    loadings = np.empty(shape)
+    loadings[np.argsort(np.abs(keys))] = np.random.default_rng(0).random(shape) - 0.5
+    loadings[keys < 0] *= -1
     for _ in range(2):
         spanned = (loadings.T.astype(np.float32) @ rough.T).T.astype(np.float64)
         basis = Basis.fit(spanned, weights).values[:, 1:]
