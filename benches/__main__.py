@@ -37,7 +37,7 @@ if __name__ == "__main__":
     parser.add_argument("--cases", nargs="+", help="only these data sets or cases")
     parser.add_argument("--balancehd", type=Path, metavar="FOLDER", help="a checkout of balanceHD")
     parser.add_argument("--replications", type=int, default=100, help="per simulated design")
-    parser.add_argument("--limit", type=float, default=30, help="seconds for a call on the board")
+    parser.add_argument("--limit", type=float, default=60, help="seconds for a call on the board")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no benchmark is named {', '.join(unknown)}")

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from benches.board.calls import CALLS
+from benches.board.calls import CALLS, Job
 from benches.board.commands import time_commands
 from benches.board.tables import GROWTHS, SHAPES
 from benches.board.trial import Outcome, measure
@@ -10,11 +10,13 @@ from benches.common import header, row
 
 # A peer is stopped once it has taken this many times as long, but no sooner than the second.
 _PATIENCE, _LEAST_WAIT = 2.0, 1.0
-_FOR_GROWTH_ONLY = "longest"
+_FOR_GROWTH_ONLY = ("tall", "longest")
 # Reading a container is the same for every call, so these stand for the rest.
 _CONTAINERS, _CONTAINED = ("pandas", "lazy"), ("AdditiveGrovesRegressor", "predict", "double_ml")
 # CatBoost takes many minutes to fit the model that these would start from.
 _WIDE, _NEED_MODELS = ("wide", "widest"), ("predict", "explain", "load", "feature_effect")
+_LEAST_GROWTH = 5
+_peers: dict[tuple[Job | None, str], Outcome] = {}
 
 
 def run(options: Namespace) -> None:
@@ -24,10 +26,12 @@ def run(options: Namespace) -> None:
     if calls := [call for call in CALLS if call in cases]:
         header("Call", "Peer", *shapes, "Growth", "Peak, MB", "Python")
     for call in calls:
-        own = [one for one in shapes if _applies(call, one)]
-        ours = {one: measure(call, "ours", one, options.threads, options.limit) for one in own}
+        ours: dict[str, Outcome] = {}
+        for one in shapes:
+            if _applies(call, one) and not _is_hopeless(one, ours, options.limit):
+                ours[one] = measure(call, "ours", one, options.threads, options.limit)
         cells = [
-            _cell(call, one, ours[one], options.threads) if one in own else "" for one in shapes
+            _cell(call, one, ours[one], options.threads) if one in ours else "" for one in shapes
         ]
         row(f"`{call}`", CALLS[call].peer, *cells, *_summary(ours))
     if "commands" in cases:
@@ -41,13 +45,27 @@ def _applies(call: str, shape: str) -> bool:
     return shape not in _WIDE or call not in _NEED_MODELS
 
 
+def _is_hopeless(shape: str, ours: dict[str, Outcome], limit: float) -> bool:
+    """Whether a tenth of the table took so long that this one would be stopped."""
+    tenths = [ours[small] for small, large in GROWTHS if large == shape and small in ours]
+    return any(_LEAST_GROWTH * one.seconds > limit for one in tenths)
+
+
+def _theirs(call: str, shape: str, n_threads: int, limit: float) -> Outcome:
+    """Calls that have the same peer share its measurement, unless it was stopped too soon."""
+    known = _peers.get(key := (CALLS[call].theirs, shape))
+    if known is None or (known.status == "stopped" and known.seconds < limit):
+        known = _peers[key] = measure(call, "theirs", shape, n_threads, limit)
+    return known
+
+
 def _cell(call: str, shape: str, ours: Outcome, n_threads: int) -> str:
     if ours.status != "done":
         return f"> {ours.seconds:.0f}" if ours.status == "stopped" else ours.status
     seconds = f"{float(f'{ours.seconds:.2g}'):g}"
-    if CALLS[call].theirs is None or shape == _FOR_GROWTH_ONLY:
+    if CALLS[call].theirs is None or shape in _FOR_GROWTH_ONLY:
         return seconds
-    theirs = measure(call, "theirs", shape, n_threads, max(_PATIENCE * ours.seconds, _LEAST_WAIT))
+    theirs = _theirs(call, shape, n_threads, max(_PATIENCE * ours.seconds, _LEAST_WAIT))
     if theirs.status in ("refused", "failed"):
         return seconds
     ratio = theirs.seconds / ours.seconds

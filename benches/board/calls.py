@@ -92,12 +92,11 @@ def _estimator(kind: str, target: str, peer: str, theirs: Job, **options: Any) -
     return {kind: Call(_fit(kind, target, **options), peer, theirs)}
 
 
+_BOOST = partial(peers.boost, "y")
 _LASSO = {"l1_ratio": 1.0}
 CALLS = {
-    **_estimator("AdditiveGrovesRegressor", "y", "CatBoost", partial(peers.boost, "y")),
-    "effort=fast": Call(
-        _fit("AdditiveGrovesRegressor", "y", effort="fast"), "CatBoost", partial(peers.boost, "y")
-    ),
+    **_estimator("AdditiveGrovesRegressor", "y", "CatBoost", _BOOST),
+    "effort=fast": Call(_fit("AdditiveGrovesRegressor", "y", effort="fast"), "CatBoost", _BOOST),
     **_estimator("GradientGrovesClassifier", "label", "CatBoost", partial(peers.boost, "label")),
     "predict": Call(_predict, "CatBoost", peers.predict),
     "explain": Call(_explain, "CatBoost", peers.explain),

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,7 +45,8 @@ def _column(shape: str, n_threads: int) -> list[str]:
         def python(*arguments: str) -> float:
             command = [sys.executable, *arguments]
             options = {"cwd": folder, "check": True, "capture_output": True}
-            return timed(lambda: subprocess.run(command, **options))[0]
+            work = partial(subprocess.run, command, **options)
+            return timed(work, repeats=3 if shape == "tiny" else 1)[0]
 
         cells = []
         for command, script in _COMMANDS.values():

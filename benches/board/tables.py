@@ -31,11 +31,12 @@ SHAPES = {
     "zeros": Shape(20_000, 30, "zeros"),
     "wide": Shape(200, 2000),
     "widest": Shape(200, 20_000),
+    "tall": Shape(50_000, 5),
     "long": Shape(500_000, 5),
     "longest": Shape(5_000_000, 5),
 }
 # Each has ten times the cells of the other.
-GROWTHS = (("wide", "widest"), ("long", "longest"))
+GROWTHS = (("wide", "widest"), ("tall", "long"), ("long", "longest"))
 _EMPTY_SHARE = 0.9
 
 

@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 
 from benches.board.calls import CALLS
 from benches.board.tables import SHAPES, Table
-from benches.common import peak_growth
+from benches.common import peak_growth, timed
 
-# A quicker call is timed again, now that its imports and caches are warm.
-_QUICK, _TICK = 0.5, 0.001
+# A quicker call is timed again, now that its imports and caches are warm, up to so many times.
+_QUICK, _REPEATS, _TICK = 0.5, 7, 0.001
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     ["benches.board.trial", "groves.discovery.pipeline", "groves.causal.comparison", "pandas"]
@@ -69,7 +69,8 @@ def _serve(sender: Connection, folder: str, call: str, side: str, shape: str, n:
     try:
         outcome = _observe(work)
         if outcome.seconds < _QUICK:
-            outcome = Outcome(_observe(work).seconds, outcome.megabytes)
+            repeats = min(int(_QUICK / outcome.seconds), _REPEATS)
+            outcome = Outcome(timed(work, repeats=repeats)[0], outcome.megabytes)
     except ValueError, MemoryError:
         outcome = Outcome(0.0, status="refused")
     sender.send(outcome)
