@@ -50,10 +50,11 @@ def outcome_model(arms: Arms, arm: Arm, weights: Floats, target: Floats) -> ArmM
     A straight line errs most along a term on which the arms lie apart, so the one or two where
     they lie furthest may bend midway between them.
     """
-    chosen, moments = arms.own_outcome_columns(arm, arms.outcome_columns), arms.candidate_moments
-    columns = arms.candidates(chosen)
-    chosen = arms.in_matrix_order(chosen)[: columns.n_dense]
-    distances = arms.distances[chosen]
+    candidates = arms.candidates
+    chosen = candidates.for_own_outcome(arm, candidates.for_outcome)
+    columns, moments = candidates.take(chosen), candidates.moments
+    chosen = candidates.in_matrix_order(chosen)[: columns.n_dense]
+    distances = candidates.distances[chosen]
     distances[~np.isin(chosen, np.flatnonzero(~arms.terms.is_binary))] = 0
     apart = np.flatnonzero(distances > _APART)
     offsets = columns.dense[:, apart] - moments.means[:, chosen[apart]].mean(axis=0)

@@ -53,7 +53,7 @@ def linear_score(arms: Arms) -> Floats:
     """
     if not arms.terms.names:
         return np.zeros(len(arms.weights))
-    smaller, shifts = min(len(arm.rows) for arm in arms.both), arms.distances
+    smaller, shifts = min(len(arm.rows) for arm in arms.both), arms.candidates.distances
     limit = min(max(smaller // _ROWS_PER_SCORE_TERM, 3), _MAX_SCORE_TERMS)
     logs = np.log(arms.moments.variances + 1e-12)
     stretches = np.abs(logs[1] - logs[0]) / (math.sqrt(2) * arms.noise)
@@ -63,7 +63,9 @@ def linear_score(arms: Arms) -> Floats:
     stretched = stretched[np.argsort(-stretches[stretched])[: max(limit // 3, 1)]]
     shifted = np.union1d(np.argsort(-shifts)[: min(n_shifted, limit)], stretched)
     centres = arms.moments.means[logs[:, stretched].argmin(axis=0), stretched]
-    columns = arms.candidates(shifted).with_dense(np.abs(arms.terms.matrix[:, stretched] - centres))
+    columns = arms.candidates.take(shifted).with_dense(
+        np.abs(arms.terms.matrix[:, stretched] - centres)
+    )
     rows = np.concatenate([arm.rows[:: len(arm.rows) // _SCORE_ROWS + 1] for arm in arms.both])
     treatment, weights = arms.study.treatment.values[rows], arms.weights[rows]
     weights /= np.where(treatment, weights @ treatment, weights @ (1 - treatment))

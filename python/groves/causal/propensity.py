@@ -34,14 +34,16 @@ class Propensity:
     @classmethod
     def fit(cls, arms: Arms, held_out_scores: Floats | None = None) -> Propensity:
         """A lasso's shrinkage would leave the arms unbalanced, so it only chooses the terms."""
-        smaller = min(len(arm.rows) for arm in arms.both)
+        smaller, candidates = min(len(arm.rows) for arm in arms.both), arms.candidates
         if held_out_scores is not None:
-            columns = arms.candidates(arms.head(arms.outcome_columns, smaller // _ROWS_PER_TERM))
+            columns = candidates.take(
+                candidates.head(candidates.for_outcome, smaller // _ROWS_PER_TERM)
+            )
             columns = columns.with_dense(held_out_scores[:, None])
         elif len(arms.terms.names) * _ROWS_PER_TERM <= smaller:
             columns = replace(arms.terms.columns, dense=arms.with_logarithms)
         else:
-            columns = arms.candidates(arms.head(arms.confounders, smaller // 4))
+            columns = candidates.take(candidates.head(candidates.confounders, smaller // 4))
         design, treatment = (
             Regression.fit(columns, arms.weights).design,
             arms.study.treatment.values,

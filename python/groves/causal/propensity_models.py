@@ -59,7 +59,7 @@ def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Flo
     # Imported late, because the other estimators have no need of the trees.
     from groves.trees.classifier import GradientGrovesClassifier
 
-    matrix, clusters = arms.candidates(_columns(arms)).to_dense(), arms.study.clusters
+    matrix, clusters = arms.candidates.take(_columns(arms)).to_dense(), arms.study.clusters
     treatment, dealing = arms.study.treatment, arguments.derive_seed(seed, 0)
     require_enough(treatment, max(MIN_ARM, _N_FOLDS))
     folds = deal_folds(len(matrix), _N_FOLDS, dealing, treatment.values, clusters)
@@ -93,7 +93,7 @@ def _columns(arms: Arms) -> selection.Positions:
     if len(arms.terms.names) <= _MAX_TERMS:
         return np.arange(len(arms.terms.names))
     by_distance = np.argsort(-ks_distances(arms, [arms.even_weights])[:, 0])
-    return selection.merge(arms.confounders, by_distance)[:_MAX_TERMS]
+    return selection.merge(arms.candidates.confounders, by_distance)[:_MAX_TERMS]
 
 
 def ks_distances(arms: Arms, weights: Sequence[Floats]) -> Floats:

@@ -48,7 +48,7 @@ def _alone(arms: Arms, estimand: str) -> NDArray[np.bool_]:
     if not columns.n_levels:
         return is_alone
     target, indices = arms.target(estimand), arms.is_treated.astype(np.intp)
-    residuals = arms.outcomes - np.bincount(indices, arms.even_weights * arms.outcomes)[indices]
+    residuals = arms.within_arms(arms.outcomes)
     for category in range(len(columns.codes)):
         levels = columns.columns(columns.n_dense + np.flatnonzero(columns.owners == category))
         if not selection.explains(levels, residuals, arms.weights):

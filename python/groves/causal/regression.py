@@ -115,8 +115,8 @@ def regress_on_selected(arms: Arms, estimand: str) -> CausalEffect:
     weights, target = arms.even_weights, arms.target(estimand)
 
     def fit(arm: Arm) -> ArmModel:
-        chosen = arms.own_outcome_columns(arm, arms.confounders)
-        return refit(arms, arm, arms.candidates(chosen), weights, target, True)
+        chosen = arms.candidates.for_own_outcome(arm, arms.candidates.confounders)
+        return refit(arms, arm, arms.candidates.take(chosen), weights, target, True)
 
     return _regress(arms, "double_selection", estimand, fit)
 

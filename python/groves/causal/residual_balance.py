@@ -101,11 +101,12 @@ def balance_arms(
 ) -> CausalEffect:
     """`folding` is the seed and thread count of the published version, or None for the refit."""
     target, weights, gaps = arms.target(estimand), arms.even_weights.copy(), []
-    means = arms.moments.means if folding else arms.candidate_moments.means[:, arms.every_candidate]
+    candidates = arms.candidates
+    means = arms.moments.means if folding else candidates.moments.means[:, candidates.every]
     for arm in arms.to_adjust(estimand):
         own = arms.own_terms[arm]
         solution = Programme(
-            matrix=own if folding else own.with_dense(arm.of(arms.components)),
+            matrix=own if folding else own.with_dense(arm.of(candidates.components)),
             target=np.bincount(arms.is_treated, target) @ means,
             base=arm.weights * len(arm.rows),
             strength=strength,

@@ -1,4 +1,4 @@
-"""The columns that a model may use, and the lasso's choice among them."""
+"""Leading components, and the lasso's choice among columns."""
 
 import math
 from collections.abc import Callable, Sequence
