@@ -13,7 +13,7 @@ PACKAGE = ROOT / "python" / "groves"
 
 # A part may import those of earlier layers, and none of its own layer.
 LAYERS = [
-    {"_core", "arguments", "atomic", "conformance", "resources", "text"},
+    {"_core", "arguments", "atomic", "blas", "conformance", "resources", "text"},
     {"model_file", "progress", "reportable", "scale_out"},
     {"data"},
     {"datasets", "estimator"},

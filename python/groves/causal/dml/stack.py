@@ -25,23 +25,32 @@ class Stack:
     task: Task
     linear: LinearFits
     trees: TreeFits
+    # By fold and row. They count with the linear model, since they need no stretching.
+    surfaces: Floats | None = None
 
     @property
-    def _held_out(self) -> list[Rows]:
+    def held_out_rows(self) -> list[Rows]:
         return [fold.held_out for fold in self.task.folds]
 
     def scores(self, parts: Sequence[Rows], arm: float | None = None) -> list[Floats]:
         """Each fold's, for its part of the rows."""
-        return list(
-            map(np.add, self.linear.scores(parts, arm), self.trees.scores(parts, arm), strict=True)
-        )
+        starts, trees = self._starts(parts, arm), self.trees.scores(parts, arm)
+        return list(map(np.add, starts, trees, strict=True))
+
+    def _starts(self, parts: Sequence[Rows], arm: float | None) -> list[Floats]:
+        lines = self.linear.scores(parts, arm)
+        if self.surfaces is None:
+            return lines
+        return [
+            line + own[rows] for line, own, rows in zip(lines, self.surfaces, parts, strict=True)
+        ]
 
     def held_out(self) -> tuple[Floats, Floats]:
         """The linear and the trees' scores, with a row for each arm or just one."""
         arms: Sequence[float | None] = (None,) if self.task.arms is None else (0.0, 1.0)
         linear, trees = (
-            np.array([gather(self.task.folds, fits.scores(self._held_out, arm)) for arm in arms])
-            for fits in (self.linear, self.trees)
+            np.array([gather(self.task.folds, scores(self.held_out_rows, arm)) for arm in arms])
+            for scores in (self._starts, self.trees.scores)
         )
         return linear, trees
 

@@ -7,6 +7,7 @@ are then blended, so no bag is grown just to choose settings.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -68,8 +69,21 @@ class TreeFits:
         if self.arms is None:
             return table
         own = self.arms if rows is None else self.arms[rows]
-        both = self.tables[number].take(np.zeros(2, np.uint32)).extended(np.array([0.0, 1.0]))
-        return table.extended(own if arm is None else np.full(len(own), arm), both)
+        return table.extended(own if arm is None else np.full(len(own), arm), self._both[number])
+
+    @cached_property
+    def _both(self) -> list[Table]:
+        """For each fold, a table that has a bin for either arm."""
+        twice, arms = np.zeros(2, np.uint32), np.array([0.0, 1.0])
+        made = {id(table): table for table in self.tables}
+        made = {key: table.take(twice).extended(arms) for key, table in made.items()}
+        return [made[id(table)] for table in self.tables]
+
+    def uses(self, number: int, task: Task, starts: Floats) -> Floats:
+        """A fold's corrected counts of each covariate, in one bag of the last layer."""
+        problem = Rows(self.table(number, None), task.target, None, starts).problem((), 1)
+        ((_, counts),) = problem.count_splits(self.layers[-1][number][:1], 1)
+        return counts[: self.tables[number].n_features]
 
     def sums(self, layer: Sequence[Sequence[Grove]], tables: Sequence[Table]) -> list[Floats]:
         """Each fold's mean over its bags."""
@@ -129,7 +143,7 @@ def fit_trees(
         layers.append(layer)
         candidates.append(np.concatenate(empty.sums(layer, tables)))
         if len(layers) >= min(_MIN_LAYERS - 1, len(recipe.leaf_fractions)):
-            blend = _blend(judged, base, np.array(candidates))
+            blend = best_blend(judged, base, np.array(candidates))
             earlier, loss = loss, judged.loss(base + blend @ np.array(candidates))
             if len(layers) >= _MIN_LAYERS and loss >= earlier * (1 - threshold):
                 break
@@ -183,7 +197,7 @@ def _unseen(
     return other_rows(training[generator.random(len(training)) < size / len(training)], n_rows)
 
 
-def _blend(task: Task, base: Floats, candidates: Floats) -> Floats:
+def best_blend(task: Task, base: Floats, candidates: Floats) -> Floats:
     """The non-negative multiples of the candidates that add most to `base`, by Newton steps."""
     blend = np.zeros(len(candidates))
     # A faint ridge keeps candidates that are all but zero from being blown up.

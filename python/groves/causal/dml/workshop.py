@@ -1,5 +1,6 @@
 """Our own learners: a lasso, trees, or trees on what the lasso leaves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from scipy.special import expit
 from groves._core import Table
 from groves.blas import one_thread
 from groves.causal.cohort import Cohort
-from groves.causal.dml import trees
+from groves.causal.dml import smooth, trees
 from groves.causal.dml.lasso import LinearFits, fit_lasso
 from groves.causal.dml.levels import add_levels, level_means
 from groves.causal.dml.nuisance import Nuisance
@@ -93,7 +94,9 @@ class Workshop:
         linear, clusters = self._linear(kind, task, is_response), self.cohort.study.clusters
         if kind == "lasso":
             return Stack(task, linear, TreeFits((), None, self.n_threads))
-        empty = TreeFits(self._screen(task, linear), task.arms, self.n_threads)
+        screened = self._screen(task, linear)
+        tables = [self._table.select(one) for one in screened] or [self._table] * len(task.folds)
+        empty = TreeFits(tables, task.arms, self.n_threads)
         n_features = empty.tables[0].n_features + (task.arms is not None)
         recipe = (
             trees.forest_recipe(task, n_features)
@@ -102,14 +105,31 @@ class Workshop:
         )
         n_bags = self.budget.n_bags(task, recipe.tree_counts[0])
         groups = None if clusters is None else np.unique_inverse(clusters)[1].astype(np.uint32)
-        return Stack(task, linear, trees.fit_trees(empty, linear, task, recipe, n_bags, groups))
+        stack = Stack(task, linear, trees.fit_trees(empty, linear, task, recipe, n_bags, groups))
+        # One good model of the two removes the bias, and a response's numbers show the most.
+        may_smooth = kind == "auto" and is_response and not task.is_logistic
+        if may_smooth and stack.trees.blend.any() and len(task.target) <= smooth.MAX_ROWS:
+            return smooth.smoothed(stack, self.cohort.terms.matrix, self._uses(stack, screened))
+        return stack
 
-    def _screen(self, task: Task, linear: LinearFits) -> list[Table]:
-        """For each fold, the lasso's covariates and those that its residuals follow or bend on."""
+    def _uses(self, stack: Stack, screened: list[list[int]]) -> Floats:
+        """By term: how much trees split on its covariate, if it is the first term of a number."""
+        counts, sources = np.zeros(self._table.n_features), self.cohort.terms.sources
+        for number in range(len(stack.task.folds)):
+            own = stack.trees.uses(number, stack.task, stack.linear.everywhere(number))
+            counts[screened[number] if screened else slice(None)] += own
+        counts[list(self.cohort.categories)] = 0
+        return np.where(np.diff(sources, prepend=-1) > 0, counts[sources], 0)
+
+    def _screen(self, task: Task, linear: LinearFits) -> list[list[int]]:
+        """For each fold, the lasso's covariates and those that its residuals follow or bend on.
+
+        Empty if the covariates are few enough for all to stay.
+        """
         table, terms = self._table, self.cohort.terms
         count = min(max(len(task.target) // _ROWS_PER_FEATURE, _MIN_FEATURES), _MAX_FEATURES)
         if table.n_features <= count:
-            return [table] * len(task.folds)
+            return []
         pulls = np.zeros((len(task.folds), len(task.target)))
         for number, rows in enumerate(fold.training for fold in task.folds):
             residuals, weights = (
@@ -117,19 +137,23 @@ class Workshop:
                 task.weights[rows],
             )
             pulls[number, rows] = weights * (residuals - np.average(residuals, weights=weights))
-        strengths = np.maximum(
-            np.abs(pulls @ terms.matrix) / terms.matrix.std(axis=0),
-            np.abs(pulls @ (bends := np.abs(terms.matrix))) / (bends.std(axis=0) + 1e-9),
-        )
-        tables = []
+        strengths = np.maximum(*(np.abs(pulls @ one) / spreads for one, spreads in self._shapes()))
+        chosen = []
         for number, by_term in enumerate(strengths):
             # Those in the lasso rank with the better half of the rest.
             support = linear.support(number)
             by_term[support[support < len(by_term)]] += np.sort(by_term)[-count // 2 :][0]
             by_feature = np.zeros(table.n_features + 1)
             np.maximum.at(by_feature, terms.sources, by_term)
-            tables.append(table.select(np.sort(np.argsort(-by_feature[:-1])[:count]).tolist()))
-        return tables
+            chosen.append(np.sort(np.argsort(-by_feature[:-1])[:count]).tolist())
+        return chosen
+
+    def _shapes(self) -> Iterator[tuple[Floats, Floats]]:
+        """The terms and their sizes, each with its spreads."""
+        matrix = self.cohort.terms.matrix
+        for shapes in (matrix, np.abs(matrix)):
+            squares = np.vecdot(shapes.T, shapes.T) / len(shapes)
+            yield shapes, np.sqrt(np.maximum(squares - shapes.mean(axis=0) ** 2, 0)) + 1e-9
 
 
 def _suits_logistic_loss(nuisance: Nuisance) -> bool:
