@@ -1,12 +1,13 @@
 """The `groves` command: thin over the public API."""
 
 import errno
+import gc
 import io
 import os
 import shlex
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from importlib import import_module
 
 from groves.cli.messages import explained, noting, tell
@@ -21,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         try:
             with redirect_stdout(printed):
-                return _run(sys.argv[1:] if argv is None else argv)
+                return _run(sys.argv[1:] if argv is None else argv, owns_process=argv is None)
         finally:
             # UTF-8 in any locale, as files are read.
             sys.stdout.buffer.write(printed.getvalue().encode(errors="backslashreplace"))
@@ -39,14 +40,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _FAILED
 
 
-def _run(argv: Sequence[str]) -> int:
+def _run(argv: Sequence[str], owns_process: bool) -> int:
     options = parse(argv)
     options.command_line = shlex.join(["groves", *argv])
     try:
         with noting(options) as options.notes:
             # Imported late, so that help and usage errors do not wait for the libraries.
-            import_module(f"groves.cli.{options.command}").run(options)
+            with _uncollected() if owns_process else nullcontext():
+                command = import_module(f"groves.cli.{options.command}")
+            command.run(options)
     except (OSError, TypeError, ValueError, ImportError, MemoryError) as error:
         tell(f"error: {explained(error, options)}")
         return _FAILED
     return 0
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Modules live until exit, so searching them for garbage, then or before, only takes time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
