@@ -17,9 +17,9 @@ pub(crate) const EXACT: f64 = 1e-11;
 const MAX_IDLE_ROUNDS: usize = 3;
 const MAX_ROUNDS: usize = 2000;
 /// Members whose factorisation costs as much as one round.
-const MEMBERS_PER_ROUND: usize = 50;
-/// Each round then removes at least two thirds of the error.
-const MAX_RIDGE_DRIFT: f64 = 1.5;
+const MEMBERS_PER_ROUND: usize = 25;
+/// With fewer members, a new factor costs so little that every solve is exact.
+const MIN_STALE_MEMBERS: usize = 75;
 
 /// A symmetric matrix, by column.
 pub(crate) type Gram = Vec<Vec<f64>>;
@@ -96,7 +96,7 @@ impl ActiveSet {
         let (mut least_residual, mut idle_rounds) = (f64::INFINITY, 0);
         for round in 0..MAX_ROUNDS {
             control.check()?;
-            let is_stale = self
+            let mut is_stale = self
                 .members
                 .iter()
                 .any(|member| member.l2 != weights.l2[member.index]);
@@ -108,6 +108,10 @@ impl ActiveSet {
             let residual = weights.kkt_residual(coefficients, gradient);
             if residual <= tolerance || idle_rounds == MAX_IDLE_ROUNDS {
                 break;
+            }
+            if is_stale && (idle_rounds > 0 || !self.affords_staleness()) {
+                self.clear();
+                (is_stale, least_residual, idle_rounds) = (false, f64::INFINITY, 0);
             }
             self.admit(gram, weights, coefficients, gradient, tolerance, round > 0);
             let mut change = coefficients.to_vec();
@@ -121,7 +125,7 @@ impl ActiveSet {
                 .zip(&*coefficients)
                 .for_each(|(old, new)| *old = new - *old);
             add_product(gram, -1.0, &change, gradient);
-            self.stale_rounds += usize::from(is_stale && same_set);
+            self.stale_rounds += usize::from(is_stale && same_set && round > 0);
             idle_rounds = if same_set && residual > least_residual / 2.0 {
                 idle_rounds + 1
             } else {
@@ -136,27 +140,32 @@ impl ActiveSet {
         Ok(())
     }
 
-    /// A factor whose ridge is a little too large still gives downhill steps. It is kept until
-    /// the rounds that this has cost would have paid for a new one.
+    /// A factor whose ridge is too large still gives downhill steps, and nearly exact ones where
+    /// the ridge is weak. It is kept until the rounds that this has cost would have paid for a new one.
+    fn affords_staleness(&self) -> bool {
+        self.members.len() >= MIN_STALE_MEMBERS
+            && self.stale_rounds < self.members.len() / MEMBERS_PER_ROUND
+    }
+
+    fn clear(&mut self) {
+        self.members.clear();
+        self.factor.clear();
+        self.stale_rounds = 0;
+    }
+
     fn drop_outdated(&mut self, weights: &Weights, coefficients: &[f64]) {
         let n_zero = self
             .members
             .iter()
             .filter(|member| coefficients[member.index] == 0.0)
             .count();
-        let affordable = self.members.len() / MEMBERS_PER_ROUND;
-        let leeway = if affordable > 3 && self.stale_rounds < affordable {
-            MAX_RIDGE_DRIFT
-        } else {
-            1.0
-        };
+        let may_be_stale = self.affords_staleness();
         let is_usable = |member: &Member| {
-            (weights.l2[member.index]..=leeway * weights.l2[member.index]).contains(&member.l2)
+            let l2 = weights.l2[member.index];
+            member.l2 == l2 || (may_be_stale && member.l2 > l2)
         };
         if !self.members.iter().all(is_usable) || n_zero > 8 + self.members.len() / 8 {
-            self.members.clear();
-            self.factor.clear();
-            self.stale_rounds = 0;
+            self.clear();
         }
         for position in (0..self.members.len()).rev() {
             match coefficients[self.members[position].index] {

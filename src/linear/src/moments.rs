@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use crate::kernels::dots;
 use crate::matrix::{Frame, Real, is_row_major};
 
-const BLOCK_ROWS: usize = 512;
+const BLOCK_ROWS: usize = 256;
 const MAX_PARTS: usize = 8;
 /// Up to this many columns, packing them for a matrix product costs more than it saves.
 const FEW_COLUMNS: usize = 16;
