@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import xlogy
 from sklearn.base import clone
 
 from groves import arguments
@@ -13,6 +12,7 @@ from groves.data.folds import deal_folds, other_rows
 from groves.data.vectors import Floats, Scaling
 from groves.progress import progress_bar
 from groves.trees.classifier import GradientGrovesClassifier
+from groves.trees.objective import Objective
 from groves.trees.regressor import AdditiveGrovesRegressor
 
 type Model = AdditiveGrovesRegressor | GradientGrovesClassifier
@@ -36,17 +36,21 @@ class Data:
 
     def errors(self, predicted: Floats) -> dict[str, float]:
         """For classes, `predicted` is the probability of each row's own."""
-        target = self.target
         if self.task == "classes":
             # A class that a fold never saw has no probability at all.
-            return {"log_loss": self.mean(-np.log(np.maximum(predicted, np.finfo(float).eps)))}
+            deviances = -2 * np.log(np.maximum(predicted, np.finfo(float).eps))
+            return Objective("logistic").describe_error(self.mean(deviances) ** 0.5)
         if self.task == "counts":
-            return {
-                "deviance": 2 * self.mean(xlogy(target, target / predicted) - target + predicted)
-            }
-        scaling = Scaling.fit(target, self.weights)
-        relative = self.mean((scaling.apply(predicted) - scaling.apply(target)) ** 2) ** 0.5
-        return {"rmse": relative * scaling.scale, "relative_rmse": relative}
+            scaling = Scaling(0.0, self.mean(self.target))
+            objective, scores = (
+                Objective("poisson", scaling=scaling),
+                np.log(scaling.apply(predicted)),
+            )
+        else:
+            scaling = Scaling.fit(self.target, self.weights)
+            objective, scores = Objective(scaling=scaling), scaling.apply(predicted)
+        deviances = objective.deviances(scaling.apply(self.target)[None], scores[None])
+        return objective.describe_error(self.mean(deviances) ** 0.5)
 
     def baseline_errors(self) -> dict[str, float]:
         """Of the same prediction for every row."""
