@@ -1,6 +1,7 @@
 """Arrow, Excel, Stata and TreeExtra files."""
 
 import gzip
+import zipfile
 from datetime import datetime, time, timedelta
 
 import pandas as pd
@@ -102,6 +103,46 @@ def test_a_sheet_keeps_times_truth_values_and_merged_cells():
     assert groves.read("a.xlsx").row(1, named=True) == (
         {"site": "north", "at": time(9, 5), "took": 172_800, "sold": True, "2024": 1.234}
     )
+
+
+def test_a_workbook_for_macros_is_read_like_any_other():
+    with xlsxwriter.Workbook("a.xlsm") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["size", "kind"])
+        sheet.write_row("A2", [1.5, "é"])
+    assert groves.read("a.xlsm").to_dicts() == [{"size": 1.5, "kind": "é"}]
+
+
+def test_an_open_document_spreadsheet_keeps_its_types_and_repeated_cells():
+    def cell(kind, attributes="", text=""):
+        opening = f'<table:table-cell office:value-type="{kind}" {attributes}>'
+        return f"{opening}<text:p>{text}</text:p></table:table-cell>"
+
+    rows = [
+        [cell("string", text=name) for name in ("low", "high", "day", "kind")],
+        [
+            cell("float", 'office:value="1.5" table:number-columns-repeated="2"', "1,50"),
+            cell("date", 'office:date-value="2024-01-02"', "02.01.24"),
+            cell("string", text="é"),
+        ],
+    ]
+    body = "".join(f"<table:table-row>{''.join(row)}</table:table-row>" for row in rows)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text", "manifest")
+    )
+    with zipfile.ZipFile("a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", f"<manifest:manifest {spaces}/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Data">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert groves.read("a.ods").to_dicts() == [
+        {"low": 1.5, "high": 1.5, "day": datetime(2024, 1, 2), "kind": "é"}
+    ]
 
 
 def test_a_point_is_in_doubt_only_in_a_cell_of_text():
