@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn import model_selection as splitters
 
-from groves import ElasticNetCV, LogisticNetCV
+from groves import ElasticNetCV, LogisticNetCV, enet_path
 
 # Along a path, an objective within 1e-12 of its minimum leaves scores within about 1e-6 of theirs.
 CLOSE = {"rtol": 1e-5, "atol": 1e-5}
@@ -152,3 +152,17 @@ def test_threads_do_not_change_a_bit(model, simulate, logistic, shape, layout):
     X, y = simulate(*shape, logistic)
     fits = [model.set_params(n_jobs=n).fit(layout(X), y)._to_bytes({}) for n in (1, 2, 3)]
     assert fits[0] == fits[1] == fits[2]
+
+
+def test_a_tall_logistic_path_is_optimal_and_the_same_on_any_threads():
+    """Enough rows for threads to share each pass, and not a whole number of blocks."""
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(70_003, 4)) + generator.normal(size=(70_003, 1))
+    y = generator.logistic(size=len(X)) < X @ [1, -0.5, 0.05, 0] - 1
+    options = {"l1_ratio": 1, "loss": "logistic", "standardize": False}
+    one, three = (enet_path(X, y, n_jobs=n, **options) for n in (1, 3))
+    assert_array_equal(one.coefs, three.coefs)
+    residuals = y[:, None] - expit(X @ one.coefs + one.intercepts)
+    slopes = X.T @ residuals / len(X) / one.alphas
+    assert np.abs(slopes).max() < 1.002
+    assert_allclose(slopes[one.coefs != 0], np.sign(one.coefs[one.coefs != 0]), 2e-3)

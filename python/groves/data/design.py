@@ -87,8 +87,10 @@ class Encoding:
             gaps = None if feature.kind == "nothing" else missing
             features.append(feature)
             incomplete.append(gaps is not None and bool((gaps & counts).any()))
-            is_whole = gaps is None or feature.kind == "categories"
-            fills.append(0.0 if is_whole else _mean_of_others(encoded, weights))
+            if gaps is None or feature.kind == "categories":
+                fills.append(0.0)
+            else:
+                fills.append(_mean_of_others(encoded, weights, gaps))
         schema = Schema(tuple(features), schema.named)
         return cls(len(fills), schema, tuple(fills), tuple(incomplete))
 
@@ -176,9 +178,7 @@ class Encoding:
     ) -> NDArray[Any]:
         if missing is None:
             return numbers
-        filled = _zero_for_missing(numbers)
-        filled += missing * self.fills[position]
-        return filled
+        return np.where(missing, np.float64(self.fills[position]), numbers)
 
     def product(self, columns: Columns, coefficients: Floats, means: Floats) -> Floats:
         """Each row's sum over terms. What was never missing at the fit counts as its `means`."""
@@ -259,16 +259,10 @@ def require_finite(matrix: Matrix) -> None:
         raise ValueError(f"Column 'x{column}' of the sparse X holds NaN or infinity.")
 
 
-def _zero_for_missing(numbers: NDArray[Any]) -> Floats:
-    """Unlike a choice by mask, this has no branch that the processor could guess wrong."""
-    zeroed: Floats = np.fmax(numbers, 0, dtype=np.float64)
-    zeroed += np.fmin(numbers, 0)
-    return zeroed
-
-
-def _mean_of_others(numbers: NDArray[Any], weights: Floats) -> float:
-    total = (weights * (numbers == numbers)).sum()
-    return float((_zero_for_missing(numbers) * weights).sum() / total) if total else 0.0
+def _mean_of_others(numbers: NDArray[Any], weights: Floats, missing: NDArray[np.bool_]) -> float:
+    rows = np.flatnonzero(~missing)
+    total = (own := weights[rows]).sum()
+    return float((numbers[rows] * own).sum() / total) if total else 0.0
 
 
 def is_rounding(values: NDArray[Any]) -> bool:

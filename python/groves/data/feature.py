@@ -54,8 +54,11 @@ class Feature:
 
     def encode(self, values: Values) -> NDArray[Any]:
         """Floats with NaN for missing, or for categories codes from 1 with 0 for missing."""
-        if self.kind == "numbers" and not self.origin and _is_floats(values):
-            return values
+        if self.kind == "numbers" and not self.origin:
+            if _is_floats(values):
+                return values
+            if isinstance(values, pl.Series) and type(values.dtype) is pl.Float64:
+                return values.to_numpy()
         # Each operation of polars costs tens of microseconds, which a few rows do not repay.
         if isinstance(values, pl.Series) and len(values) <= _FEW_ROWS:
             dtype = type(values.dtype)
