@@ -26,6 +26,8 @@ _MAX_FOLD_ROWS, _MAX_FOLD_SCORES = 50_000, 1_000_000
 _PILOTS_PER_FOLD = 4
 # What a group, or a row outside the commonest class, counts for where those limit the evidence.
 _ROWS_PER_UNIT = 4
+# A long table's paths are compared on one of several equal parts, of at least this many rows.
+_SAMPLE_ROWS, _MIN_PARTS, _MAX_PARTS = 100_000, 3, 8
 
 
 @dataclass(frozen=True)
@@ -145,10 +147,23 @@ def _fair_parts(rows: Rows, parts: list[NDArray[np.uint32]]) -> list[NDArray[np.
     return sorted(fair, key=len, reverse=True)
 
 
+def _deal(rows: Rows, n_parts: int, seed: int) -> list[NDArray[np.uint32]]:
+    strata = None if rows.objective.loss == "squared" else rows.target
+    return deal_folds(rows.table.n_rows, n_parts, seed, strata, rows.groups)
+
+
+def search_sample(rows: Rows, seed: int) -> Rows | None:
+    """Part of the rows, if that is evidence enough to compare paths."""
+    if rows.table.n_rows < _MIN_PARTS * _SAMPLE_ROWS:
+        return None
+    n_parts = min(_informative_rows(rows) // _SAMPLE_ROWS, _MAX_PARTS)
+    return rows.take(_deal(rows, n_parts, seed)[0]) if n_parts >= _MIN_PARTS else None
+
+
 def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: int) -> list[Fold]:
     """Folds for the search; none if the rows are too few to hold any out."""
     n_rows, effort, objective = rows.table.n_rows, settings.effort, rows.objective
-    n_pilots = effort.n_pilots(n_rows)
+    n_pilots = effort.n_pilots(n_rows, rows.table.n_features)
     if evaluation is not None:
         # The published modes score the very bags that make the model.
         n_bags = settings.n_bags if settings.training != "auto" else None
@@ -159,8 +174,7 @@ def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: in
     wanted = math.ceil(effort.held_out_rows * N_FOLDS / n_informative)
     needed = math.ceil(_MIN_HELD_OUT_ROWS * N_FOLDS / n_informative)
     n_folds = min(wanted, max(needed, n_pilots // _PILOTS_PER_FOLD))
-    strata = None if objective.loss == "squared" else rows.target
-    parts = deal_folds(n_rows, N_FOLDS, seed, strata, rows.groups)
+    parts = _deal(rows, N_FOLDS, seed)
     if rows.groups is not None:
         parts = _fair_parts(rows, parts)
     parts = parts[:n_folds]

@@ -43,6 +43,8 @@ class Space:
     n_features: int
     # What a group shares is noise that only a bootstrap of whole groups averages out.
     has_groups: bool
+    # The best recipe on a sample of the rows, which leaves only the depth to choose.
+    settled: Recipe | None = None
 
     @property
     def is_automatic(self) -> bool:
@@ -70,15 +72,31 @@ class Space:
             or len(self.first_recipes()) > 1
         )
 
+    @property
+    def may_be_sampled(self) -> bool:
+        """Whether there are paths to compare, and no list whose every error the user asked for."""
+        settings = self.settings
+        given = (
+            settings.tree_counts,
+            settings.leaf_fractions,
+            settings.shrinkages,
+            settings.feature_counts,
+            settings.max_scores,
+        )
+        has_list = any(len(values or ()) > 1 for values in given)
+        return self.is_automatic and settings.shrinkages is None and not has_list
+
     def first_recipes(self) -> list[Recipe]:
         """The paths that the search walks first; each leads to the deepest layer allowed."""
+        if self.settled:
+            return [replace(self.settled, leaf_fractions=self._layers)]
         return list(self._first_automatic() if self.is_automatic else self._published())
 
     def neighbours(self, recipe: Recipe) -> Iterator[Recipe]:
         """Paths that differ in one automatic setting, and end about where they could be best."""
         settings, depth = self.settings, len(recipe.leaf_fractions)
         is_grid = settings.tree_counts and settings.leaf_fractions and settings.shrinkages
-        if is_grid or not self.is_automatic:
+        if is_grid or self.settled or not self.is_automatic:
             return
         deeper = replace(recipe, leaf_fractions=self._layers[: depth + 1])
         if settings.tree_counts is None:

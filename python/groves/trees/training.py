@@ -1,7 +1,7 @@
 """Trains ensembles on binned rows: the search, then the bags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from groves.progress import Progress, progress_bar
 from groves.resources import memory_bytes, require_memory
 from groves.trees.calibration import Calibration
 from groves.trees.engine import NO_ROWS, Bag, Problem, Recipe, Rows
-from groves.trees.pilots import Examiner, make_folds
+from groves.trees.pilots import Examiner, Fold, make_folds, search_sample
 from groves.trees.search import Cell, Search
 from groves.trees.settings import Settings
 from groves.trees.space import Space
@@ -61,6 +61,18 @@ def _plan(
     if not folds:
         n_bags = settings.n_bags or settings.effort.max_bags(space.n_rows)
         return Plan(space.first_recipes()[0], n_bags)
+    if space.may_be_sampled and (sample := search_sample(rows, run.seed)):
+        trial = _search(
+            sample.problem(settings.forbidden, run.n_threads),
+            make_folds(sample, evaluation, settings, run.seed),
+            replace(space, n_rows=sample.table.n_rows),
+            run,
+        )
+        space = replace(space, settled=trial.recipe)
+    return _search(problem, folds, space, run)
+
+
+def _search(problem: Problem, folds: list[Fold], space: Space, run: Run) -> Plan:
     with progress_bar(run.progress, "Choosing settings", None, "tried") as report:
         examiner = Examiner(folds, space.calibrates)
         search = Search(problem, examiner, space, run.seed, run.n_threads, report)

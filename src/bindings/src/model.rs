@@ -7,8 +7,8 @@ use crate::calls::{run, value_error};
 use crate::export::node_arrays;
 use crate::table::{Array, Table, columns};
 
-/// Rows times trees below which starting threads costs more than it saves.
-const INLINE_WORK: usize = 100_000;
+/// Nanoseconds of work below which starting threads costs more than it saves.
+const INLINE_COST: usize = 1_000_000;
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -48,11 +48,18 @@ pub fn predict_groves<'py>(
     n_outputs: usize,
     n_threads: usize,
 ) -> PyResult<Vec<Vector<'py, f32>>> {
-    let predictions = run(py, n_threads, None, |control| {
-        map_in_order(&tasks, |(grove, table)| {
-            grove.0.predict(&table.get().0, n_outputs, control)
-        })
-    })?;
+    let predict = |(grove, table): &(Grove, Py<Table>), control: &Control| {
+        grove.0.predict(&table.get().0, n_outputs, control)
+    };
+    let costs = (tasks.iter()).map(|(grove, table)| grove.0.row_cost() * table.get().0.n_rows());
+    let predictions: Vec<_> = if costs.sum::<usize>() < INLINE_COST {
+        let results = tasks.iter().map(|task| predict(task, &Control::default()));
+        results.collect::<Result<_, _>>().map_err(value_error)?
+    } else {
+        run(py, n_threads, None, |control| {
+            map_in_order(&tasks, |task| predict(task, control))
+        })?
+    };
     Ok(predictions
         .into_iter()
         .map(|values| values.into_pyarray(py))
@@ -135,15 +142,14 @@ impl Ensemble {
     ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
         let columns = columns(&arrays);
         let n_rows = columns.first().map_or(0, |column| column.n_rows());
-        let prediction =
-            if n_rows == 1 || n_rows * (self.0.n_trees() + 10 * columns.len()) < INLINE_WORK {
-                py.detach(|| self.0.predict_batch(&columns, &Control::default()))
-                    .map_err(value_error)?
-            } else {
-                run(py, n_threads, None, |control| {
-                    self.0.predict(&columns, control)
-                })?
-            };
+        let prediction = if n_rows == 1 || n_rows * self.0.row_cost() < INLINE_COST {
+            py.detach(|| self.0.predict_here(&columns, &Control::default()))
+                .map_err(value_error)?
+        } else {
+            run(py, n_threads, None, |control| {
+                self.0.predict(&columns, control)
+            })?
+        };
         Ok((
             prediction.mean.into_pyarray(py),
             prediction.variance.into_pyarray(py),

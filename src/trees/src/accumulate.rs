@@ -4,9 +4,10 @@
 //! whose cache misses overlap, and then added eight features at a time from consecutive memory.
 
 use rayon::prelude::*;
+use std::array;
 
 use crate::histogram::{FeatureHistogram, Layout, Sums};
-use crate::table::Table;
+use crate::table::{Bins, Table};
 
 /// Features filled in one pass. Their histograms take half of a 32 KiB first-level cache.
 const WORD_FEATURES: usize = 8;
@@ -14,6 +15,8 @@ const WORD_FEATURES: usize = 8;
 const PANEL_WORDS: usize = 8;
 const PANEL_FEATURES: usize = PANEL_WORDS * WORD_FEATURES;
 const BATCH_ROWS: usize = 2048;
+/// Columns read in one pass over a node's rows.
+pub(crate) const COLUMN_GROUP: usize = 4;
 const PREFETCH_ROWS: usize = 24;
 /// The extra line keeps a row's words out of each other's cache sets.
 const BATCH_STRIDE: usize = BATCH_ROWS + 8;
@@ -57,7 +60,7 @@ impl Batch {
 }
 
 #[inline(always)]
-fn prefetch<T>(_value: &T) {
+pub(crate) fn prefetch<T>(_value: &T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has this instruction, which reads nothing.
     unsafe {
@@ -104,6 +107,10 @@ impl RowMajor {
         batch: &mut Batch,
     ) {
         for (features, panel) in histogram.chunks_mut(PANEL_FEATURES).zip(&self.panels) {
+            if features.len() <= WORD_FEATURES {
+                unrolled!(add_rows, features.len())(features, panel, rows, row_sums);
+                continue;
+            }
             let gather = unrolled!(Batch::gather, features.len().div_ceil(WORD_FEATURES));
             for rows in rows.chunks(BATCH_ROWS) {
                 gather(batch, panel, rows, row_sums);
@@ -122,26 +129,72 @@ impl RowMajor {
 fn add_words<const WIDTH: usize>(features: &mut [FeatureHistogram], words: &[Word], sums: &[Sums]) {
     let features = &mut features[..WIDTH];
     for (&word, &sums) in words.iter().zip(sums) {
-        // Shifts leave the load ports to the histograms.
-        let mut positions = u64::from_le_bytes(word);
-        for feature in features.iter_mut() {
-            feature.add(positions as u8, sums);
-            positions >>= 8;
-        }
+        add_word(features, word, sums);
     }
 }
 
-/// Adds `rows` to one feature's histogram, straight from its column of `bins`.
-#[inline(never)]
-pub(crate) fn add_column(
-    histogram: &mut FeatureHistogram,
-    positions: &[u8; 256],
-    bins: &[u8],
+/// A panel of one word is read once, so gathering it first would gain nothing.
+fn add_rows<const WIDTH: usize>(
+    features: &mut [FeatureHistogram],
+    words: &[Word],
     rows: &[u32],
     row_sums: &[Sums],
 ) {
+    let (features, row_sums) = (&mut features[..WIDTH], &row_sums[..words.len()]);
+    let later = rows.get(PREFETCH_ROWS..).unwrap_or_default();
+    for (&row, &later) in rows.iter().zip(later) {
+        prefetch(&words[later as usize]);
+        prefetch(&row_sums[later as usize]);
+        add_word(features, words[row as usize], row_sums[row as usize]);
+    }
+    for &row in &rows[later.len()..] {
+        add_word(features, words[row as usize], row_sums[row as usize]);
+    }
+}
+
+#[inline(always)]
+fn add_word(features: &mut [FeatureHistogram], word: Word, sums: Sums) {
+    // Shifts leave the load ports to the histograms.
+    let mut positions = u64::from_le_bytes(word);
+    for feature in features {
+        feature.add(positions as u8, sums);
+        positions >>= 8;
+    }
+}
+
+/// Reads `rows` straight from the columns of up to [`COLUMN_GROUP`] `features`. `add` gets a
+/// feature's index among them, the row's position by that feature's `positions`, and its sums.
+#[inline(always)]
+pub(crate) fn add_columns<'a>(
+    bins: &Bins,
+    features: &[usize],
+    positions: impl Fn(usize) -> &'a [u8; 256],
+    rows: &[u32],
+    row_sums: &[Sums],
+    add: impl FnMut(usize, u8, Sums),
+) {
+    let column = |index: usize| (bins.narrow(features[index]), positions(features[index]));
+    match features.len() {
+        1 => add_group::<1>(array::from_fn(column), rows, row_sums, add),
+        2 => add_group::<2>(array::from_fn(column), rows, row_sums, add),
+        3 => add_group::<3>(array::from_fn(column), rows, row_sums, add),
+        _ => add_group::<COLUMN_GROUP>(array::from_fn(column), rows, row_sums, add),
+    }
+}
+
+#[inline(never)]
+fn add_group<const N: usize>(
+    columns: [(&[u8], &[u8; 256]); N],
+    rows: &[u32],
+    row_sums: &[Sums],
+    mut add: impl FnMut(usize, u8, Sums),
+) {
+    let bins: [&[u8]; N] = array::from_fn(|index| &columns[index].0[..row_sums.len()]);
     for row in rows.iter().map(|&row| row as usize) {
-        histogram.add(positions[usize::from(bins[row])], row_sums[row]);
+        let sums = row_sums[row];
+        for (index, bins) in bins.iter().enumerate() {
+            add(index, columns[index].1[usize::from(bins[row])], sums);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use crate::error::{Error, require};
+use crate::sorting::sort;
 
 /// Bins for present values that fit in a byte beside the missing bin.
 pub(crate) const MAX_VALUE_BINS: usize = 255;
@@ -121,29 +122,41 @@ impl Binning {
 
 fn search_cuts<T: Copy + Into<f64>>(cuts: &[f64], values: &ArrayView1<T>, bins: &mut [u8]) {
     let n_grouped = values.len() / SEARCH_GROUP * SEARCH_GROUP;
-    for (group, bins) in bins[..n_grouped].as_chunks_mut().0.iter_mut().enumerate() {
-        let value = |index| values[group * SEARCH_GROUP + index].into();
-        *bins = search_group::<SEARCH_GROUP>(cuts, std::array::from_fn(value));
+    if n_grouped > 0 {
+        let mut padded = [i64::MAX; 256];
+        for (padded, &cut) in padded.iter_mut().zip(cuts) {
+            *padded = key(cut);
+        }
+        let range = (cuts.len() + 1).next_power_of_two();
+        for (group, bins) in bins[..n_grouped].as_chunks_mut().0.iter_mut().enumerate() {
+            let value = |index| values[group * SEARCH_GROUP + index].into();
+            *bins = search_group(&padded, range, std::array::from_fn(value));
+        }
     }
     for row in n_grouped..values.len() {
-        [bins[row]] = search_group(cuts, [values[row].into()]);
+        let value = values[row].into();
+        bins[row] = cuts.partition_point(|&cut| cut < value) as u8 + u8::from(!value.is_nan());
     }
 }
 
-/// Binary searches in step, so that each one's wait for a cut overlaps the others'.
+/// Binary searches in step, so that each one's wait for a cut overlaps the others'. They compare
+/// keys, which takes half as long as comparing floats.
 #[inline(always)]
-fn search_group<const N: usize>(cuts: &[f64], values: [f64; N]) -> [u8; N] {
-    // Invariant: a value has from `rank` to `rank + range - 1` cuts below it.
-    let (mut ranks, mut range) = ([0; N], cuts.len() + 1);
-    while range > 1 {
-        let half = range / 2;
-        let probes = &cuts[half - 1..];
-        for (rank, value) in ranks.iter_mut().zip(values) {
-            *rank = select_unpredictable(probes[*rank] < value, *rank + half, *rank);
+fn search_group(
+    cuts: &[i64; 256],
+    range: usize,
+    values: [f64; SEARCH_GROUP],
+) -> [u8; SEARCH_GROUP] {
+    // Invariant: a value has from `rank` to `rank + 2 * half - 1` cuts below it.
+    let (mut ranks, keys) = ([0; SEARCH_GROUP], values.map(key));
+    for half in [128, 64, 32, 16, 8, 4, 2, 1] {
+        if half < range {
+            for (rank, value) in ranks.iter_mut().zip(keys) {
+                *rank = select_unpredictable(cuts[*rank + half - 1] < value, *rank + half, *rank);
+            }
         }
-        range -= half;
     }
-    std::array::from_fn(|index| ranks[index] as u8 + u8::from(!values[index].is_nan()))
+    std::array::from_fn(|index| (ranks[index] as u8 + 1) * u8::from(!values[index].is_nan()))
 }
 
 /// Flips a float's bits so that integer order is numeric order. It is its own inverse.
@@ -151,15 +164,16 @@ fn sortable(bits: i64) -> i64 {
     bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
 
+#[inline(always)]
+fn key(value: f64) -> i64 {
+    // Adding zero turns -0.0 into 0.0.
+    sortable((value + 0.0).to_bits() as i64)
+}
+
 fn choose_cuts(values: impl Iterator<Item = f64>) -> Vec<f64> {
     let mut keys = Vec::with_capacity(values.size_hint().0);
-    // Adding zero turns -0.0 into 0.0.
-    keys.extend(
-        values
-            .filter(|v| !v.is_nan())
-            .map(|v| sortable((v + 0.0).to_bits() as i64)),
-    );
-    keys.sort_unstable();
+    keys.extend(values.filter(|v| !v.is_nan()).map(key));
+    sort(&mut keys);
     let value = |key: i64| f64::from_bits(sortable(key) as u64);
     let runs = || keys.chunk_by(|a, b| a == b);
 
@@ -177,7 +191,8 @@ fn choose_cuts(values: impl Iterator<Item = f64>) -> Vec<f64> {
 
     let mut cuts = Vec::new();
     let mut rows_in_bin = 0;
-    for (run, next) in runs().zip(runs().skip(1)) {
+    let mut rest = runs().peekable();
+    while let (Some(run), Some(next)) = (rest.next(), rest.peek()) {
         values_left -= 1;
         rows_in_bin += run.len();
         if run.len() >= heavy {

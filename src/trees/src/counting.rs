@@ -80,10 +80,12 @@ impl Problem {
     /// Counts the splits of a grove over all of this problem's rows.
     pub fn count_splits(&self, grove: &Grove, control: &Control) -> Result<Counts, Error> {
         let (n_outputs, n_rows) = (self.target.n_outputs(), self.table.n_rows());
-        let mut scores: Vec<Vec<f32>> = (grove.predict(&self.table, n_outputs, control)?)
-            .chunks(n_rows)
-            .map(<[f32]>::to_vec)
-            .collect();
+        grove.validate(self.table.binnings(), n_outputs)?;
+        let mut scores = Vec::new();
+        if self.target.is_softmax() {
+            let sums = grove.predict(&self.table, n_outputs, control)?;
+            scores.extend(sums.chunks(n_rows).map(<[f32]>::to_vec));
+        }
         for (scores, baseline) in scores.iter_mut().zip(&self.target.baselines) {
             scores.iter_mut().for_each(|score| *score += baseline);
         }
@@ -99,31 +101,44 @@ impl Problem {
         });
         for index in 0..n_outputs {
             let trees = grove.output(index, n_outputs);
-            let rows = self.residual_rows(index, trees, &scores);
-            for tree in trees {
+            let Some((first, others)) = trees.split_first() else {
+                break;
+            };
+            // Routing a full tree costs more than all the rest, and a forest's groves have one.
+            let slots = leaf_slots(first, &self.table);
+            let residuals = self.residuals(index, (first, &slots), others, &scores);
+            let by_group = by_group.as_deref();
+            self.count_tree(first, slots, &residuals, by_group, &mut counts);
+            for tree in others {
                 control.check()?;
-                self.count_tree(tree, &rows, by_group.as_deref(), &mut counts);
+                let slots = leaf_slots(tree, &self.table);
+                self.count_tree(tree, slots, &residuals, by_group, &mut counts);
             }
         }
         Ok(counts)
     }
 
-    /// What one output's `trees` leave unexplained. `rivals` has every output's scores.
-    fn residual_rows(&self, index: usize, trees: &[Tree], rivals: &[Vec<f32>]) -> Vec<Row> {
+    /// What one output's trees leave of each row, and its curvature. `rivals` has every output's
+    /// scores.
+    fn residuals(
+        &self,
+        index: usize,
+        (first, slots): (&Tree, &[f32]),
+        others: &[Tree],
+        rivals: &[Vec<f32>],
+    ) -> Vec<[f32; 2]> {
         let output = self.target.output(index, rivals);
         let mut scores = output.scores_without_trees();
-        for tree in trees {
+        for (score, &slot) in scores.iter_mut().zip(slots) {
+            *score += first.values()[slot as usize];
+        }
+        for tree in others {
             add_tree(self.level, tree, self.table.bins(), 1.0, &mut scores);
         }
-        (scores.iter().zip(output.values.iter()).enumerate())
-            .map(|(row, (&score, &value))| {
-                let weight = f64::from(self.weights.as_ref().map_or(1.0, |all| all[row]));
+        (scores.iter().zip(output.values.iter()))
+            .map(|(&score, &value)| {
                 let (mean, curvature) = output.loss.mean_and_curvature(score);
-                Row {
-                    weight,
-                    pull: weight * f64::from(value - mean),
-                    curvature: weight * f64::from(curvature),
-                }
+                [value - mean, curvature]
             })
             .collect()
     }
@@ -131,16 +146,26 @@ impl Problem {
     fn count_tree(
         &self,
         tree: &Tree,
-        residuals: &[Row],
+        slots: Vec<f32>,
+        residuals: &[[f32; 2]],
         by_group: Option<&[(u32, usize)]>,
         counts: &mut Counts,
     ) {
-        let (slots, n_splits) = (leaf_slots(tree, &self.table), tree.splits().len());
-        // The tree's own values go back into the residuals, which gives what it was fitted to.
+        let n_splits = tree.splits().len();
         let leaf_and_row = |row: usize| {
-            let (slot, mut row) = (slots[row] as usize, residuals[row]);
-            row.pull += row.curvature * f64::from(tree.values()[slot]);
-            (n_splits + slot, row)
+            let weight = f64::from(self.weights.as_ref().map_or(1.0, |all| all[row]));
+            let [left, curvature] = residuals[row].map(|value| weight * f64::from(value));
+            let slot = slots[row] as u32 as usize;
+            // The tree's own values go back into the residuals, which gives what it was fitted to.
+            let pull = left + curvature * f64::from(tree.values()[slot]);
+            (
+                n_splits + slot,
+                Row {
+                    weight,
+                    pull,
+                    curvature,
+                },
+            )
         };
         let mut nodes = vec![Moments::default(); 2 * n_splits + 1];
         for (leaf, row) in (0..slots.len()).map(leaf_and_row) {

@@ -1,15 +1,15 @@
 //! A model: the mean of its bags' groves.
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 use groves_runtime::{Cancelled, Control};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::binning::{Binning, Column};
 use crate::error::{Error, require};
-use crate::route::{FEW_ROWS, add_to_row, add_tree};
+use crate::route::{FEW_ROWS, add_tree, predict_row};
 use crate::table::{Bins, ROW_BLOCK, Table};
-use crate::tree::{Grove, Tree};
+use crate::tree::Grove;
 
 /// Rows binned and routed together: enough to repay reading the trees, few enough to stay cached.
 const MAX_BATCH_ROWS: usize = 8 * ROW_BLOCK;
@@ -70,50 +70,42 @@ impl Ensemble {
         self.n_outputs
     }
 
-    pub fn n_trees(&self) -> usize {
-        self.bags.iter().map(|grove| grove.trees.len()).sum()
+    /// Roughly the nanoseconds that it takes to predict a row among many.
+    pub fn row_cost(&self) -> usize {
+        4 * self.binnings.len() + self.bags.iter().map(Grove::row_cost).sum::<usize>()
     }
 
     /// Predicts raw columns on this thread.
-    pub fn predict_batch(
-        &self,
-        columns: &[Column],
-        control: &Control,
-    ) -> Result<Prediction, Error> {
-        let bins = Bins::encode(&self.binnings, columns, self.count_rows(columns)?)?;
-        Ok(self.predict_bins(&bins, control)?)
+    pub fn predict_here(&self, columns: &[Column], control: &Control) -> Result<Prediction, Error> {
+        let mut all = self.zeros(columns)?;
+        let size = MAX_BATCH_ROWS * self.n_outputs;
+        let batches = all.mean.chunks_mut(size).zip(all.variance.chunks_mut(size));
+        for (index, outputs) in batches.enumerate() {
+            self.predict_batch(columns, index * MAX_BATCH_ROWS, outputs, control)?;
+        }
+        Ok(all)
     }
 
     /// Predicts raw columns on the current pool. A row's result does not depend on its batch.
     pub fn predict(&self, columns: &[Column], control: &Control) -> Result<Prediction, Error> {
-        let n_rows = self.count_rows(columns)?;
-        let share = n_rows.div_ceil(rayon::current_num_threads());
+        let mut all = self.zeros(columns)?;
+        let share = columns[0].n_rows().div_ceil(rayon::current_num_threads());
         let batch_rows = share
             .next_multiple_of(ROW_BLOCK)
             .clamp(ROW_BLOCK, MAX_BATCH_ROWS);
-        let batches: Vec<Prediction> = (0..n_rows)
-            .into_par_iter()
-            .step_by(batch_rows)
-            .map(|start| {
-                let rows = start..n_rows.min(start + batch_rows);
-                let batch: Vec<Column> = columns
-                    .iter()
-                    .map(|column| column.rows(rows.clone()))
-                    .collect();
-                self.predict_batch(&batch, control)
-            })
-            .collect::<Result<_, _>>()?;
+        let size = batch_rows * self.n_outputs;
+        let batches = (all.mean.par_chunks_mut(size)).zip(all.variance.par_chunks_mut(size));
+        batches.enumerate().try_for_each(|(index, outputs)| {
+            self.predict_batch(columns, index * batch_rows, outputs, control)
+        })?;
+        Ok(all)
+    }
+
+    fn zeros(&self, columns: &[Column]) -> Result<Prediction, Error> {
+        let size = self.count_rows(columns)? * self.n_outputs;
         Ok(Prediction {
-            mean: batches
-                .iter()
-                .flat_map(|batch| &batch.mean)
-                .copied()
-                .collect(),
-            variance: batches
-                .iter()
-                .flat_map(|batch| &batch.variance)
-                .copied()
-                .collect(),
+            mean: vec![0.0; size],
+            variance: vec![0.0; size],
         })
     }
 
@@ -130,66 +122,40 @@ impl Ensemble {
         Ok(n_rows)
     }
 
-    fn predict_bins(&self, bins: &Bins, control: &Control) -> Result<Prediction, Cancelled> {
-        let outputs: Vec<Prediction> = (0..self.n_outputs)
-            .map(|output| self.predict_output(output, bins, control))
-            .collect::<Result<_, _>>()?;
-        let interleave = |values: fn(&Prediction) -> &[f64]| {
-            (0..bins.n_rows())
-                .flat_map(|row| outputs.iter().map(move |output| values(output)[row]))
-                .collect()
-        };
-        Ok(Prediction {
-            mean: interleave(|output| &output.mean),
-            variance: interleave(|output| &output.variance),
-        })
-    }
-
-    /// Welford's running mean and variance over bags.
-    fn predict_output(
+    /// Fills `mean` and `variance` for the rows from `start`, by Welford's method over bags.
+    fn predict_batch(
         &self,
-        output: usize,
-        bins: &Bins,
+        columns: &[Column],
+        start: usize,
+        (mean, variance): (&mut [f64], &mut [f64]),
         control: &Control,
-    ) -> Result<Prediction, Cancelled> {
-        let mut mean = vec![0.0; bins.n_rows()];
-        let mut variance = vec![0.0; bins.n_rows()];
-        let mut sums = vec![0.0; bins.n_rows()];
+    ) -> Result<(), Error> {
+        let (size, n_outputs) = (mean.len(), self.n_outputs);
+        let n_rows = size / n_outputs;
+        let bins = Bins::encode(&self.binnings, columns, start..start + n_rows)?;
+        let (mut means, mut squares, mut sums) =
+            (vec![0.0; size], vec![0.0; size], vec![0.0; size]);
         for (index, bag) in self.bags.iter().enumerate() {
             sums.fill(0.0);
-            add_trees(bag.output(output, self.n_outputs), bins, &mut sums, control)?;
+            bag.add_to(&bins, n_outputs, &mut sums, control)?;
             let per_bag = 1.0 / (index + 1) as f64;
-            for ((mean, squares), &sum) in mean.iter_mut().zip(&mut variance).zip(&sums) {
+            let moments = means.iter_mut().zip(&mut squares).zip(&sums);
+            dispatch!(Level::new(), _ => for ((mean, squares), &sum) in moments {
                 let value = f64::from(sum);
                 let step = value - *mean;
                 *mean += step * per_bag;
                 *squares += step * (value - *mean);
-            }
+            });
         }
         let freedom = (self.bags.len() - 1).max(1) as f64;
-        variance.iter_mut().for_each(|squares| *squares /= freedom);
-        Ok(Prediction { mean, variance })
-    }
-}
-
-fn add_trees(
-    trees: &[Tree],
-    bins: &Bins,
-    sums: &mut [f32],
-    control: &Control,
-) -> Result<(), Cancelled> {
-    if sums.len() < FEW_ROWS {
-        for (row, sum) in sums.iter_mut().enumerate() {
-            add_to_row(trees, bins, row, sum);
+        for output in 0..n_outputs {
+            for row in 0..n_rows {
+                mean[row * n_outputs + output] = means[output * n_rows + row];
+                variance[row * n_outputs + output] = squares[output * n_rows + row] / freedom;
+            }
         }
-        return control.check();
+        Ok(())
     }
-    let level = Level::new();
-    for tree in trees {
-        control.check()?;
-        add_tree(level, tree, bins, 1.0, sums);
-    }
-    Ok(())
 }
 
 impl Grove {
@@ -202,9 +168,40 @@ impl Grove {
     ) -> Result<Vec<f32>, Error> {
         self.validate(table.binnings(), n_outputs)?;
         let mut sums = vec![0.0; n_outputs * table.n_rows()];
-        for (output, sums) in sums.chunks_mut(table.n_rows().max(1)).enumerate() {
-            add_trees(self.output(output, n_outputs), table.bins(), sums, control)?;
-        }
+        self.add_to(table.bins(), n_outputs, &mut sums, control)?;
         Ok(sums)
+    }
+
+    /// As [`Ensemble::row_cost`]. Sweeping 32 splits takes a nanosecond, and walking on takes more.
+    pub fn row_cost(&self) -> usize {
+        let sizes = self.trees.iter().map(|tree| tree.splits().len());
+        sizes.map(|n_splits| 1 + n_splits.min(4096) / 32).sum()
+    }
+
+    /// `sums` holds the rows of one output after those of another.
+    fn add_to(
+        &self,
+        bins: &Bins,
+        n_outputs: usize,
+        sums: &mut [f32],
+        control: &Control,
+    ) -> Result<(), Cancelled> {
+        let (n_rows, per_output) = (bins.n_rows(), self.trees.len() / n_outputs);
+        if n_rows < FEW_ROWS {
+            for row in 0..n_rows {
+                predict_row(&self.trees, bins, row, |tree, value| {
+                    sums[tree / per_output * n_rows + row] += value;
+                });
+            }
+            return control.check();
+        }
+        let level = Level::new();
+        for (output, sums) in sums.chunks_mut(n_rows).enumerate() {
+            for tree in self.output(output, n_outputs) {
+                control.check()?;
+                add_tree(level, tree, bins, 1.0, sums);
+            }
+        }
+        Ok(())
     }
 }

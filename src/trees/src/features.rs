@@ -9,30 +9,39 @@ pub(crate) struct Features {
     pub ordered: Vec<usize>,
     pub categorical: Vec<usize>,
     /// The tree's features, each with whether it is ordered.
-    allowed: Vec<(usize, bool)>,
+    allowed: Vec<(u32, bool)>,
+    /// The same, as draws have shuffled them.
+    deck: Vec<(u32, bool)>,
+    banned: Vec<bool>,
 }
 
 impl Features {
-    /// Starts a tree, with all features that are not `banned`.
-    pub fn allow(&mut self, binnings: &[Binning], banned: &[bool]) {
-        self.allowed.clear();
-        let kinds = binnings.iter().map(Binning::is_ordered).enumerate();
-        self.allowed
-            .extend(kinds.filter(|&(feature, _)| !banned[feature]));
-        self.select(0, self.allowed.len());
+    /// Starts a tree, with all features that are not `banned`. Its nodes draw `count` at a time.
+    pub fn allow(&mut self, binnings: &[Binning], banned: &[bool], count: usize) {
+        if self.banned != banned {
+            self.banned = banned.to_vec();
+            let kinds = (0..).zip(binnings.iter().map(Binning::is_ordered));
+            self.allowed = kinds
+                .filter(|&(feature, _)| !banned[feature as usize])
+                .collect();
+        }
+        self.deck.clone_from(&self.allowed);
+        if count >= self.deck.len() {
+            self.select(0, self.deck.len());
+        }
     }
 
     pub fn n_allowed(&self) -> usize {
-        self.allowed.len()
+        self.deck.len()
     }
 
     /// Draws up to `count` features that are not among the `n_drawn` of this node's earlier draws.
     pub fn draw(&mut self, n_drawn: usize, count: usize, stream: &mut Stream) {
-        let n_allowed = self.allowed.len();
+        let n_allowed = self.deck.len();
         if count < n_allowed {
             let end = n_allowed.min(n_drawn + count);
             for position in n_drawn..end {
-                self.allowed
+                self.deck
                     .swap(position, position + stream.below(n_allowed - position));
             }
             self.select(n_drawn, end);
@@ -42,11 +51,11 @@ impl Features {
     fn select(&mut self, start: usize, end: usize) {
         self.ordered.clear();
         self.categorical.clear();
-        for &(feature, is_ordered) in &self.allowed[start..end] {
+        for &(feature, is_ordered) in &self.deck[start..end] {
             if is_ordered {
-                self.ordered.push(feature);
+                self.ordered.push(feature as usize);
             } else {
-                self.categorical.push(feature);
+                self.categorical.push(feature as usize);
             }
         }
     }

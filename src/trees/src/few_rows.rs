@@ -31,6 +31,29 @@ impl<'a> FewRows<'a> {
         }
     }
 
+    /// The best score of any two-way partition, or infinity if `n_features` are unlikely to reach it.
+    ///
+    /// A score is convex in the left sums, so it peaks where the rows are cut in order of target.
+    #[inline(always)]
+    pub fn ceiling(&self, n_features: usize) -> f32 {
+        let n_rows = self.rows.len();
+        if n_rows == 2 {
+            return self.scorer.score(self.sums[0]);
+        }
+        if 2 * n_features < n_rows * n_rows {
+            return f32::INFINITY;
+        }
+        let mut sums = self.sums;
+        let cross = |a: &Sums, b: &Sums| i64::from(a.target()) * i64::from(b.weight());
+        sums[..n_rows].sort_unstable_by(|a, b| cross(a, b).cmp(&cross(b, a)));
+        let (mut left, mut best) = (Sums::default(), 0.0_f32);
+        for &row in &sums[..n_rows - 1] {
+            left += row;
+            best = best.max(self.scorer.score(left));
+        }
+        best
+    }
+
     /// The rows' bins less `shift`, wrapping, and whether any is missing. Spare lanes hold −1.
     #[inline(always)]
     fn keys(&self, feature: usize, shift: u8) -> ([i32; FEW_ROWS], bool) {
@@ -82,7 +105,7 @@ impl<'a> FewRows<'a> {
 
 impl Thresholds for FewRows<'_> {
     #[inline(always)]
-    fn best_score<S: Simd>(&self, simd: S, feature: usize) -> f32 {
+    fn best_score<S: Simd>(&mut self, simd: S, feature: usize, _: impl Iterator) -> f32 {
         let (keys, has_missing) = self.keys(feature, 0);
         let score = self.best(simd, &keys).0;
         if has_missing {
@@ -93,7 +116,7 @@ impl Thresholds for FewRows<'_> {
     }
 
     #[inline(always)]
-    fn find<S: Simd>(&self, simd: S, feature: usize) -> Found {
+    fn find<S: Simd>(&mut self, simd: S, feature: usize) -> Found {
         let (mut keys, has_missing) = self.keys(feature, 0);
         let ((mut score, mut row), mut shift) = (self.best(simd, &keys), 0);
         if has_missing {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::binning::Binning;
 use crate::ensemble::Ensemble;
 use crate::error::{Error, require};
-use crate::route::add_tree;
+use crate::route::add_leaves;
 use crate::table::Table;
 use crate::tree::{LEAF, Split, Test, Tree};
 
@@ -93,12 +93,9 @@ pub(crate) fn children(tree: &Tree, split: &Split) -> [u32; 2] {
 /// The slot of each row's leaf.
 pub(crate) fn leaf_slots(tree: &Tree, table: &Table) -> Vec<f32> {
     // A tree whose leaves hold their own slots finds every row's leaf at the speed of prediction.
-    let mut numbered = tree.clone();
-    for (slot, value) in numbered.values_mut().iter_mut().enumerate() {
-        *value = slot as f32;
-    }
+    let numbers: Vec<f32> = (0..tree.values().len()).map(|slot| slot as f32).collect();
     let mut slots = vec![0.0; table.n_rows()];
-    add_tree(Level::new(), &numbered, table.bins(), 1.0, &mut slots);
+    add_leaves(Level::new(), tree, &numbers, table.bins(), 1.0, &mut slots);
     slots
 }
 

@@ -5,16 +5,15 @@ use groves_runtime::{Cancelled, Control, Stream};
 use std::num::NonZeroUsize;
 
 use crate::accumulate::Batch;
-use crate::categories::LevelSearch;
 use crate::features::Features;
 use crate::few_rows::FEW_ROWS;
-use crate::histogram::{FeatureHistogram, Histogram, Sums};
+use crate::histogram::{Histogram, Sums};
 use crate::loss::Loss;
 use crate::nodes::{Branch, Node, build_tree};
 use crate::partition::partition;
 use crate::problem::Problem;
 use crate::sample::Sample;
-use crate::splits::SplitSearch;
+use crate::splits::{Source, SplitSearch, Workspace};
 use crate::thresholds::{Jitter, Scorer};
 use crate::tree::Tree;
 use crate::weighted::Weighted;
@@ -25,6 +24,13 @@ const MAX_SPLIT_PRIOR: f64 = 2.0;
 /// A node that draws at most one feature in this many counts its own histograms for them. That
 /// beats keeping every feature's up to date by subtraction.
 const FEW_FEATURES: usize = 3;
+/// So does every node of a tree with this few rows, and many more features. Their histograms would
+/// not stay in the caches, and adding a row costs less than fetching a bin.
+const SHORT_ROWS: usize = 512;
+const FEATURES_PER_ROW: usize = 2;
+const CACHED_FEATURES: usize = 256;
+/// A shortlist of fewer features would save little.
+const SCREENED_FEATURES: usize = 100;
 
 /// How trees depart from the published ones, which are the default.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,6 +46,21 @@ pub struct Style {
 impl Style {
     fn features_per_node(self) -> usize {
         self.max_features.map_or(usize::MAX, usize::from)
+    }
+
+    /// How the nodes of a tree count their own histograms; None if they subtract their siblings'.
+    fn own_source(self, n_rows: usize, n_features: usize) -> Option<Source<'static>> {
+        let n_drawn = self.features_per_node().min(n_features);
+        let is_wide =
+            n_rows <= SHORT_ROWS && n_features > CACHED_FEATURES.max(FEATURES_PER_ROW * n_rows);
+        // With more rows, trees grow deep enough for a node to lie within a few buckets.
+        let screens =
+            self.jitter != Jitter::None && n_drawn >= SCREENED_FEATURES && n_rows <= n_features;
+        (is_wide || n_drawn <= n_features / FEW_FEATURES).then_some(if screens {
+            Source::Screened
+        } else {
+            Source::Own
+        })
     }
 
     /// Jitter thins the thresholds of a histogram, which is then quick however few the rows.
@@ -83,7 +104,7 @@ pub(crate) struct Grower<'a> {
     spare_histograms: Vec<Histogram>,
     batch: Batch,
     features: Features,
-    level_search: LevelSearch,
+    workspace: Workspace,
 }
 
 /// What one tree is grown from.
@@ -110,7 +131,7 @@ impl<'a> Grower<'a> {
             spare_histograms: Vec::new(),
             batch: Batch::new(),
             features: Features::default(),
-            level_search: LevelSearch::default(),
+            workspace: Workspace::default(),
         }
     }
 
@@ -130,13 +151,9 @@ impl<'a> Grower<'a> {
         let weighted = request.curved.unwrap_or(&sample.drawn);
         let prior_weight = shape.style.shrinkage * weighted.draw_weight;
         let split_prior = (prior_weight / 2.0).min(MAX_SPLIT_PRIOR * weighted.draw_weight);
-        self.features
-            .allow(self.problem.table.binnings(), request.banned);
-        let unit = weighted.quantise(request.targets, &mut self.row_sums);
-        let sums = self
-            .row_sums
-            .iter()
-            .fold(Sums::default(), |total, &sums| total + sums);
+        let binnings = self.problem.table.binnings();
+        (self.features).allow(binnings, request.banned, shape.style.features_per_node());
+        let (unit, sums) = weighted.quantise(request.targets, &mut self.row_sums);
         self.rows.clone_from(&weighted.rows);
         self.nodes.push(Node {
             rows: 0..self.rows.len(),
@@ -146,31 +163,42 @@ impl<'a> Grower<'a> {
         });
 
         let growth = shape.growth_of_minimum(sample.n_draws);
-        let min_histogram_rows =
-            if shape.style.features_per_node() <= self.features.n_allowed() / FEW_FEATURES {
-                usize::MAX
-            } else {
-                shape.style.min_histogram_rows()
-            };
+        let own = (shape.style).own_source(self.rows.len(), self.features.n_allowed());
+        let min_histogram_rows = own.map_or(shape.style.min_histogram_rows(), |_| usize::MAX);
         let root = (self.rows.len() >= min_histogram_rows).then(|| self.new_histogram());
         let mut pending = vec![(0, self.fill(simd, root, 0))];
         while let Some((parent, mut histogram)) = pending.pop() {
             self.control.check()?;
             let scorer = Scorer::new(self.nodes[parent].sums, split_prior);
-            let found = self.find_split(
-                simd,
-                parent,
-                histogram.as_deref(),
-                scorer,
-                shape.style,
-                stream,
-            );
+            let source = match (histogram.as_deref(), own) {
+                (Some(histogram), _) => Source::Histogram(histogram),
+                (_, Some(own))
+                    if self.nodes[parent].rows.len() >= shape.style.min_histogram_rows() =>
+                {
+                    own
+                }
+                _ => Source::FewRows,
+            };
+            let found = self.find_split(simd, parent, source, scorer, shape.style, stream);
             let Some((branch, left)) = found else {
                 self.spare_histograms.extend(histogram);
                 continue;
             };
+            let Node {
+                ref rows,
+                sums,
+                depth,
+                ..
+            } = self.nodes[parent];
+            let minimum = growth.powi(depth as i32 + 1);
+            let is_small = |sums| self.is_heavy(sums, request, minimum) == Some(false);
+            if rows.len() == 2 || (is_small(left) && is_small(sums - left)) {
+                // Leaves need their sums, but not their rows.
+                self.add_children(parent, branch, left, 0);
+                self.spare_histograms.extend(histogram);
+                continue;
+            }
             let children = self.split(simd, parent, branch, left);
-            let minimum = growth.powi(self.nodes[children[0]].depth as i32);
             let splits = children.map(|node| self.may_split(node, request, minimum));
             let needs = [0, 1].map(|child| {
                 splits[child] && self.nodes[children[child]].rows.len() >= min_histogram_rows
@@ -196,47 +224,29 @@ impl<'a> Grower<'a> {
         &mut self,
         simd: S,
         node: usize,
-        histogram: Option<&[FeatureHistogram]>,
+        source: Source,
         scorer: Scorer,
         style: Style,
         stream: &mut Stream,
     ) -> Option<(Branch, Sums)> {
         let (count, rows) = (style.features_per_node(), self.nodes[node].rows.clone());
-        let needs_own = histogram.is_none() && rows.len() >= style.min_histogram_rows();
-        let (mut own, mut found) = (needs_own.then(|| self.new_histogram()), None);
         for n_drawn in (0..self.features.n_allowed()).step_by(count) {
             self.features.draw(n_drawn, count, stream);
-            let (problem, rows) = (self.problem, &self.rows[rows.clone()]);
-            if let Some(own) = &mut own {
-                for &feature in self
-                    .features
-                    .ordered
-                    .iter()
-                    .chain(&self.features.categorical)
-                {
-                    let bins = problem.table.bins().narrow(feature);
-                    problem
-                        .histograms
-                        .fill_one(simd, own, feature, bins, rows, &self.row_sums);
-                }
-            }
             let search = SplitSearch {
-                problem,
-                rows,
+                problem: self.problem,
+                rows: &self.rows[rows.clone()],
                 row_sums: &self.row_sums,
                 scorer,
-                histogram: histogram.or(own.as_deref()),
+                source,
                 features: &self.features,
                 jitter: style.jitter,
                 left_child: self.nodes.len(),
             };
-            found = search.run(simd, &mut self.level_search, stream);
-            if found.is_some() {
-                break;
+            if let Some(found) = search.run(simd, &mut self.workspace, stream) {
+                return Some(found);
             }
         }
-        self.spare_histograms.extend(own);
-        found
+        None
     }
 
     fn new_histogram(&mut self) -> Histogram {
@@ -260,65 +270,75 @@ impl<'a> Grower<'a> {
         Some(histogram)
     }
 
-    /// Whether the node has two targets and `minimum` draws. Weights do not count towards its size,
+    /// Whether a node has `minimum` draws, if its `sums` tell. Weights do not count towards its size,
     /// unless they are logistic curvatures: leaves are then spent on the rows still in doubt.
-    fn may_split(&self, node: usize, request: &Request, minimum: f64) -> bool {
-        let (node, sample) = (&self.nodes[node], request.sample);
-        let (rows, weight) = (&self.rows[node.rows.clone()], f64::from(node.sums.weight()));
-        let is_large = || match (request.curved, &self.problem.weights) {
+    #[inline(always)]
+    fn is_heavy(&self, sums: Sums, request: &Request, minimum: f64) -> Option<bool> {
+        let weight = f64::from(sums.weight());
+        match (request.curved, &self.problem.weights) {
             (Some(_), _) if self.problem.target.loss == Loss::Logistic => {
-                weight * sample.n_draws as f64 >= minimum * f64::from(self.nodes[0].sums.weight())
+                let total = f64::from(self.nodes[0].sums.weight());
+                Some(weight * request.sample.n_draws as f64 >= minimum * total)
             }
-            (None, None) => weight >= minimum,
-            _ => {
-                let repeats = rows
-                    .iter()
-                    .map(|&row| u32::from(sample.repeats[row as usize]));
-                rows.len() as f64 >= minimum || f64::from(repeats.sum::<u32>()) >= minimum
-            }
-        };
+            (None, None) => Some(weight >= minimum),
+            _ => None,
+        }
+    }
+
+    /// Whether the node has two targets and `minimum` draws.
+    #[inline(always)]
+    fn may_split(&self, node: usize, request: &Request, minimum: f64) -> bool {
+        let node = &self.nodes[node];
+        let rows = &self.rows[node.rows.clone()];
+        let is_large = self
+            .is_heavy(node.sums, request, minimum)
+            .unwrap_or_else(|| {
+                let repeats = |&row: &u32| u32::from(request.sample.repeats[row as usize]);
+                rows.len() as f64 >= minimum
+                    || f64::from(rows.iter().map(repeats).sum::<u32>()) >= minimum
+            });
         let target = |row: &u32| request.targets[*row as usize];
-        rows.iter().any(|row| target(row) != target(&rows[0])) && is_large()
+        is_large && rows[1..].iter().any(|row| target(row) != target(&rows[0]))
     }
 
     /// Gives the node its children, and returns them with the one of fewer rows first.
     #[inline(always)]
     fn split<S: Simd>(&mut self, simd: S, parent: usize, branch: Branch, left: Sums) -> [usize; 2] {
-        let Node {
-            ref rows,
-            sums,
-            depth,
-            ..
-        } = self.nodes[parent];
-        let (start, end, depth) = (rows.start, rows.end, depth + 1);
-        let bins = self.problem.table.bins();
-        let middle = start
-            + partition(
-                simd,
-                &mut self.rows[start..end],
-                &mut self.scratch,
-                bins,
-                branch.feature,
-                &branch.test,
-            );
-        let first = branch.left_child;
-        self.nodes[parent].branch = Some(branch);
-        self.nodes.push(Node {
-            rows: start..middle,
-            sums: left,
-            depth,
-            branch: None,
-        });
-        self.nodes.push(Node {
-            rows: middle..end,
-            sums: sums - left,
-            depth,
-            branch: None,
-        });
-        if middle - start <= end - middle {
+        let rows = &mut self.rows[self.nodes[parent].rows.clone()];
+        let (bins, first, n_rows) = (self.problem.table.bins(), branch.left_child, rows.len());
+        let n_left = partition(
+            simd,
+            rows,
+            &mut self.scratch,
+            bins,
+            branch.feature,
+            &branch.test,
+        );
+        self.add_children(parent, branch, left, n_left);
+        if 2 * n_left <= n_rows {
             [first, first + 1]
         } else {
             [first + 1, first]
+        }
+    }
+
+    /// The left child gets the node's first `n_left` rows.
+    #[inline(always)]
+    fn add_children(&mut self, parent: usize, branch: Branch, left: Sums, n_left: usize) {
+        let node = &mut self.nodes[parent];
+        let (middle, depth) = (node.rows.start + n_left, node.depth + 1);
+        let children = [
+            (node.rows.start..middle, left),
+            (middle..node.rows.end, node.sums - left),
+        ];
+        node.branch = Some(branch);
+        for (rows, sums) in children {
+            self.nodes.push(Node {
+                rows,
+                sums,
+                depth,
+                branch: None,
+            });
         }
     }
 }

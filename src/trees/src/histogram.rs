@@ -9,7 +9,7 @@ use std::array;
 use std::ops::{Add, AddAssign, Sub};
 use std::sync::LazyLock;
 
-use crate::accumulate::{Batch, RowMajor, add_column};
+use crate::accumulate::{Batch, RowMajor};
 use crate::binning::Binning;
 use crate::table::Table;
 
@@ -124,7 +124,7 @@ pub(crate) struct FeatureHistogram {
 }
 
 impl FeatureHistogram {
-    const EMPTY: Self = Self {
+    pub const EMPTY: Self = Self {
         bins: [Sums(0); 256],
         padding: [Sums(0); 8],
     };
@@ -145,7 +145,12 @@ impl FeatureHistogram {
     }
 
     #[inline(always)]
-    fn make_running<S: Simd>(&mut self, simd: S, layout: Layout) {
+    pub fn clear(&mut self, layout: Layout) {
+        self.steps_mut(layout).fill([Sums(0); LANES]);
+    }
+
+    #[inline(always)]
+    pub fn make_running<S: Simd>(&mut self, simd: S, layout: Layout) {
         let mut running = [i32x16::splat(simd, 0); 2];
         for step in self.steps_mut(layout) {
             let [low, high] = load(simd, step);
@@ -218,29 +223,12 @@ impl Histograms {
         batch: &mut Batch,
     ) {
         for (feature, &layout) in histogram.iter_mut().zip(&self.layouts) {
-            feature.steps_mut(layout).fill([Sums(0); LANES]);
+            feature.clear(layout);
         }
         self.row_major.accumulate(histogram, rows, row_sums, batch);
         for (feature, &layout) in histogram.iter_mut().zip(&self.layouts) {
             feature.make_running(simd, layout);
         }
-    }
-
-    /// As [`Self::fill`], for the one `feature` whose column is `bins`.
-    #[inline(always)]
-    pub fn fill_one<S: Simd>(
-        &self,
-        simd: S,
-        histogram: &mut [FeatureHistogram],
-        feature: usize,
-        bins: &[u8],
-        rows: &[u32],
-        row_sums: &[Sums],
-    ) {
-        let (histogram, layout) = (&mut histogram[feature], self.layouts[feature]);
-        histogram.steps_mut(layout).fill([Sums(0); LANES]);
-        add_column(histogram, layout.positions(), bins, rows, row_sums);
-        histogram.make_running(simd, layout);
     }
 
     /// Turns `parent` into the histogram of `child`'s sibling.

@@ -1,7 +1,7 @@
 //! Leaf values as Gradient Groves were published: one Newton step from zero, or the cap if pure.
 
+use crate::flat::leaf_slots;
 use crate::problem::Problem;
-use crate::route::add_leaves;
 use crate::sample::Sample;
 use crate::target::Output;
 use crate::tree::Tree;
@@ -33,17 +33,8 @@ pub(crate) fn set_newton_leaves(
     scores: &[f32],
     cap: f32,
 ) {
-    let mut slots = vec![0.0; scores.len()];
-    let numbers: Vec<f32> = (0..tree.values().len()).map(|slot| slot as f32).collect();
-    add_leaves(
-        problem.level,
-        tree,
-        &numbers,
-        problem.table.bins(),
-        1.0,
-        &mut slots,
-    );
-    let mut leaves = vec![Leaf::default(); numbers.len()];
+    let slots = leaf_slots(tree, &problem.table);
+    let mut leaves = vec![Leaf::default(); tree.values().len()];
     for row in sample.drawn.rows.iter().map(|&row| row as usize) {
         let (leaf, value) = (&mut leaves[slots[row] as usize], output.values[row]);
         let (mean, curvature) = output.loss.mean_and_curvature(scores[row]);

@@ -41,7 +41,11 @@ pub(crate) fn partition_by<S: Simd>(
     let mut n_right = 0;
     for index in (0..n_vectorised).step_by(16) {
         let chunk = &rows[index..index + 16];
-        let keys = u8x16::from_fn(simd, |lane| key(chunk[lane] as usize));
+        let mut keys = [0; 16];
+        for (slot, &row) in keys.iter_mut().zip(chunk) {
+            *slot = key(row as usize);
+        }
+        let keys = u8x16::load_array(simd, keys);
         let bits = (keys - shift).simd_gt(limit).to_bitmask();
         let (chunk, right) = (
             u32x16::from_slice(simd, chunk),

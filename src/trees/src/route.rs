@@ -4,8 +4,9 @@
 //! is faster than following links while a node holds more than about 1/200 of the rows. Rows
 //! that have not reached a leaf then walk the rest, one level at a time and without branches.
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
+use fearless_simd::{Level, dispatch, i8x64, prelude::*, u8x16, u8x64};
 
+use crate::shuffle::Planes;
 use crate::table::{Bins, ROW_BLOCK};
 use crate::tree::{LEAF, Split, Test, Tree};
 
@@ -39,25 +40,44 @@ fn follow(split: &Split, bins: &Bins, row: usize) -> u32 {
     split.next[usize::from(split.test.goes_right(bins, split.feature as usize, row))]
 }
 
-/// Adds the predictions of `trees` for one row to `sum`, in order.
+/// Gives `add` each tree's index and its prediction for one row, in order.
 ///
-/// Several trees are walked in step, so that their waits for memory overlap.
-pub(crate) fn add_to_row(trees: &[Tree], bins: &Bins, row: usize, sum: &mut f32) {
-    const IN_STEP: usize = 16;
-    for trees in trees.chunks(IN_STEP) {
+/// Many trees are walked in step and without branches, so that their waits for memory overlap.
+pub(crate) fn predict_row(
+    trees: &[Tree],
+    bins: &Bins,
+    row: usize,
+    mut add: impl FnMut(usize, f32),
+) {
+    const IN_STEP: usize = 64;
+    for (first, trees) in (0..).step_by(IN_STEP).zip(trees.chunks(IN_STEP)) {
         let mut links = [LEAF; IN_STEP];
         for (link, tree) in links.iter_mut().zip(trees) {
             *link = if tree.splits().is_empty() { LEAF } else { 0 };
         }
-        while links.iter().any(|&link| link < LEAF) {
-            for (link, tree) in links.iter_mut().zip(trees) {
-                if let Some(split) = tree.splits().get(*link as usize) {
-                    *link = follow(split, bins, row);
-                }
-            }
+        walk_all(&mut links, |tree, link| {
+            follow(&trees[tree].splits()[link as usize], bins, row)
+        });
+        for (index, (link, tree)) in (first..).zip(links.iter().zip(trees)) {
+            add(index, tree.values()[(link ^ LEAF) as usize]);
         }
-        for (link, tree) in links.iter().zip(trees) {
-            *sum += tree.values()[(link ^ LEAF) as usize];
+    }
+}
+
+/// Takes all `links` to their leaves, a level at a time. `step` gets a link's index, and the link.
+#[inline(always)]
+fn walk_all<const N: usize>(links: &mut [u32; N], step: impl Fn(usize, u32) -> u32) {
+    let (mut walking, mut n_walking) = ([0_u8; N], 0);
+    for (index, &link) in links.iter().enumerate() {
+        walking[n_walking % N] = index as u8;
+        n_walking += usize::from(link < LEAF);
+    }
+    while n_walking > 0 {
+        for position in 0..std::mem::take(&mut n_walking) {
+            let index = usize::from(walking[position % N]) % N;
+            links[index] = step(index, links[index]);
+            walking[n_walking % N] = index as u8;
+            n_walking += usize::from(links[index] < LEAF);
         }
     }
 }
@@ -84,20 +104,24 @@ fn add_blocks<S: Simd>(
     for (signed, value) in signed_values.iter_mut().zip(values) {
         *signed = sign * value;
     }
+    let planes = Planes::new(simd.level(), &signed_values, values.len());
     for (block, output) in output.chunks_mut(ROW_BLOCK).enumerate() {
         let first_row = block * ROW_BLOCK;
         let slots = sweep(simd, tree.swept(), bins, first_row);
-        if tree.entries().is_empty() {
-            add_values(&signed_values, &slots, output);
-        } else {
+        if !tree.entries().is_empty() {
             walk(tree, values, bins, first_row, &slots, sign, output);
+            continue;
+        }
+        let n_added = planes.add(&slots, output);
+        if n_added < output.len() {
+            add_values(&signed_values, &slots[n_added..], &mut output[n_added..]);
         }
     }
 }
 
 // Kept out of the vectorised caller: scalar loads beat gathers here.
 #[inline(never)]
-fn add_values(values: &[f32; 256], slots: &[u8; ROW_BLOCK], output: &mut [f32]) {
+fn add_values(values: &[f32; 256], slots: &[u8], output: &mut [f32]) {
     for (sum, &slot) in output.iter_mut().zip(slots) {
         *sum += values[usize::from(slot)];
     }
@@ -113,8 +137,11 @@ fn sweep<S: Simd>(simd: S, splits: &[Split], bins: &Bins, first_row: usize) -> [
         let vectors = slots.iter_mut().zip(block.as_chunks::<64>().0);
         match &split.test {
             Test::Threshold { shift, limit } => {
+                // Flipping the top bits makes the comparison signed, which is one instruction.
+                let (shift, limit) = (shift ^ 0x80, (limit ^ 0x80).cast_signed());
                 for (slots, bins) in vectors {
-                    let right = (u8x64::load_array_ref(simd, bins) - *shift).simd_gt(*limit);
+                    let keys: i8x64<S> = (u8x64::load_array_ref(simd, bins) - shift).bitcast();
+                    let right = keys.simd_gt(limit);
                     *slots = (right & slots.simd_eq(split.slot as u8)).select(new_slot, *slots);
                 }
             }
@@ -159,22 +186,14 @@ fn walk(
     sign: f32,
     output: &mut [f32],
 ) {
-    let mut links = [0; ROW_BLOCK];
-    let mut walking = [0_u8; ROW_BLOCK];
-    let mut n_walking = 0;
-    for (row, &slot) in slots[..output.len()].iter().enumerate() {
-        links[row] = tree.entries()[usize::from(slot)];
-        walking[n_walking % ROW_BLOCK] = row as u8;
-        n_walking += usize::from(links[row] < LEAF);
+    let mut links = [LEAF; ROW_BLOCK];
+    for (link, &slot) in links.iter_mut().zip(&slots[..output.len()]) {
+        *link = tree.entries()[usize::from(slot)];
     }
-    while n_walking > 0 {
-        for index in 0..std::mem::take(&mut n_walking) {
-            let row = usize::from(walking[index % ROW_BLOCK]);
-            links[row] = follow(&tree.splits()[links[row] as usize], bins, first_row + row);
-            walking[n_walking % ROW_BLOCK] = row as u8;
-            n_walking += usize::from(links[row] < LEAF);
-        }
-    }
+    let splits = tree.splits();
+    walk_all(&mut links, |row, link| {
+        follow(&splits[link as usize], bins, first_row + row)
+    });
     for (sum, link) in output.iter_mut().zip(links) {
         *sum += sign * values[(link ^ LEAF) as usize];
     }

@@ -5,6 +5,7 @@
 //! a leaf of value `v` gives feature `i` the integral over [0, 1] of `v (o_i - z_i) Π_{j≠i} f_j`.
 //! That is a polynomial, so a Gauss–Legendre rule of enough points is exact.
 
+use fearless_simd::{Level, dispatch};
 use groves_runtime::{Cancelled, Control};
 use rayon::prelude::*;
 
@@ -12,10 +13,11 @@ use crate::ensemble::Ensemble;
 use crate::error::Error;
 use crate::flat::{children, node_weights};
 use crate::table::{Bins, Table};
-use crate::tree::Tree;
+use crate::tree::{Split, Tree};
 
-/// Rows that go through one tree while it is cached.
-const BATCH_ROWS: usize = 8;
+/// Rows that go through a tree together, in the lanes of vectors.
+const BATCH_ROWS: usize = 32;
+type Batch = [f64; BATCH_ROWS];
 
 /// Both are for the mean of the bags' sums.
 pub struct Shapley {
@@ -52,20 +54,29 @@ impl Ensemble {
         let mut values = vec![0.0; table.n_rows() * width];
         let batches = values.par_chunks_mut(BATCH_ROWS * width).enumerate();
         batches.try_for_each(|(batch, values)| {
+            let mut by_column = vec![[0.0; BATCH_ROWS]; width];
+            let (mut path, mut stack) = (vec![(1.0, [1.0; BATCH_ROWS]); n_features], Vec::new());
             for (&(output, tree), (weights, depth)) in trees.iter().zip(&weighted) {
                 control.check()?;
                 let rule = &rules[n_points(*depth)];
-                for (row, values) in (batch * BATCH_ROWS..).zip(values.chunks_mut(width)) {
-                    let mut walk = Walk {
-                        tree,
-                        weights,
-                        rule,
-                        bins: table.bins(),
-                        row,
-                        path: &mut vec![(1.0, 1.0); n_features],
-                        values: &mut values[output * n_features..],
-                    };
-                    walk.visit(0, &mut vec![1.0 / n_bags; 2 * (depth + 1) * rule.len()]);
+                let size = (2 * (depth + 1) * rule.len()).max(stack.len());
+                stack.resize(size, [0.0; BATCH_ROWS]);
+                stack[..rule.len()].fill([1.0 / n_bags; BATCH_ROWS]);
+                let mut walk = Walk {
+                    level: Level::new(),
+                    tree,
+                    weights,
+                    rule,
+                    bins: table.bins(),
+                    first_row: batch * BATCH_ROWS,
+                    path: &mut path,
+                    values: &mut by_column[output * n_features..],
+                };
+                walk.visit(0, &mut stack);
+            }
+            for (row, values) in values.chunks_mut(width).enumerate() {
+                for (value, column) in values.iter_mut().zip(&by_column) {
+                    *value = column[row];
                 }
             }
             Ok::<_, Cancelled>(())
@@ -81,51 +92,101 @@ impl Ensemble {
     }
 }
 
-/// One row's visit to every node of one tree.
+/// One batch's visit to every node of one tree.
 struct Walk<'a> {
+    level: Level,
     tree: &'a Tree,
     weights: &'a [f64],
     rule: &'a [(f64, f64)],
     bins: &'a Bins,
-    row: usize,
+    first_row: usize,
     /// Each feature's `(z, o)` so far.
-    path: &'a mut [(f64, f64)],
-    values: &'a mut [f64],
+    path: &'a mut [(f64, Batch)],
+    values: &'a mut [Batch],
 }
 
 impl Walk<'_> {
     /// `stack` starts with `Π f_j` at each point, and ends up starting with the leaves' `Σ v Π f_j`.
-    fn visit(&mut self, node: usize, stack: &mut [f64]) {
-        let n_points = self.rule.len();
-        let (sums, rest) = stack.split_at_mut(n_points);
-        let Some(split) = self.tree.splits().get(node) else {
-            let value = f64::from(self.tree.values()[node - self.tree.splits().len()]);
-            return sums.iter_mut().for_each(|sum| *sum *= value);
+    fn visit(&mut self, node: usize, stack: &mut [Batch]) {
+        dispatch!(self.level, _ => self.visit_with_vectors(node, stack));
+    }
+
+    #[inline(always)]
+    fn visit_with_vectors(&mut self, node: usize, stack: &mut [Batch]) {
+        let (tree, n_points) = (self.tree, self.rule.len());
+        let Some(split) = tree.splits().get(node) else {
+            return;
         };
-        let feature = split.feature as usize;
-        let taken = usize::from(split.test.goes_right(self.bins, feature, self.row));
+        let (sums, rest) = stack.split_at_mut(n_points);
+        let (above, below) = rest.split_at_mut(n_points);
+        above.copy_from_slice(sums);
+        sums.fill([0.0; BATCH_ROWS]);
+        let (feature, right) = (split.feature as usize, self.goes_right(split));
         let (z_above, o_above) = self.path[feature];
-        let (others, below) = rest.split_at_mut(n_points);
-        for ((other, sum), &(t, _)) in others.iter_mut().zip(&mut *sums).zip(self.rule) {
-            (*other, *sum) = (*sum / (z_above * (1.0 - t) + o_above * t), 0.0);
-        }
-        for (side, child) in children(self.tree, split).into_iter().enumerate() {
-            let z = z_above * (self.weights[child as usize] / self.weights[node]);
-            let o = if side == taken { o_above } else { 0.0 };
-            for ((product, other), &(t, _)) in below.iter_mut().zip(&*others).zip(self.rule) {
-                *product = other * (z * (1.0 - t) + o * t);
+        let mut credit = [0.0; BATCH_ROWS];
+        for (side, child) in children(tree, split).into_iter().enumerate() {
+            let child = child as usize;
+            let share = self.weights[child] / self.weights[node];
+            let z = z_above * share;
+            // 1 for the rows that pass this test and the feature's earlier ones, or only those.
+            let (mut o, mut fails) = ([0.0; BATCH_ROWS], [0.0; BATCH_ROWS]);
+            for row in 0..BATCH_ROWS {
+                o[row] = o_above[row] * (right[row] + side as f64 - 1.0).abs();
+                fails[row] = o_above[row] - o[row];
             }
-            self.path[feature] = (z, o);
-            self.visit(child as usize, below);
+            let value = child
+                .checked_sub(tree.splits().len())
+                .map(|slot| tree.values()[slot]);
+            let scale = value.map_or(1.0, f64::from);
+            for ((product, above), &(t, _)) in below.iter_mut().zip(&*above).zip(self.rule) {
+                let (f_fails, over_above) = (z * (1.0 - t), scale / (z_above * (1.0 - t) + t));
+                let ratios = [
+                    (f_fails + t) * over_above,
+                    f_fails * over_above,
+                    share * scale,
+                ];
+                for row in 0..BATCH_ROWS {
+                    let failed_before = (1.0 - o_above[row]) * ratios[2];
+                    product[row] =
+                        above[row] * (o[row] * ratios[0] + fails[row] * ratios[1] + failed_before);
+                }
+            }
+            if value.is_none() {
+                self.path[feature] = (z, o);
+                self.visit(child, below);
+            }
             // The leaves below are credited for this test in place of the feature's last one.
             for ((sum, part), &(t, mass)) in sums.iter_mut().zip(&*below).zip(self.rule) {
-                *sum += part;
-                let change = (o - z) / (z * (1.0 - t) + o * t)
-                    - (o_above - z_above) / (z_above * (1.0 - t) + o_above * t);
-                self.values[feature] += mass * part * change;
+                let last = (1.0 - z_above) / (z_above * (1.0 - t) + t);
+                let changes = [(1.0 - z) / (z * (1.0 - t) + t), -1.0 / (1.0 - t)]
+                    .map(|now| mass * (now - last));
+                for row in 0..BATCH_ROWS {
+                    sum[row] += part[row];
+                    credit[row] += part[row] * (o[row] * changes[0] + fails[row] * changes[1]);
+                }
             }
         }
+        for (value, credit) in self.values[feature].iter_mut().zip(credit) {
+            *value += credit;
+        }
         self.path[feature] = (z_above, o_above);
+    }
+
+    /// 1 or 0 for each row of the batch.
+    #[inline(always)]
+    fn goes_right(&self, split: &Split) -> Batch {
+        let (feature, mut right) = (split.feature as usize, [0.0; BATCH_ROWS]);
+        if let Some(codes) = self.bins.wide(feature) {
+            for (right, &code) in right.iter_mut().zip(&codes[self.first_row..]) {
+                *right = u8::from(split.test.sends_right(code.into())).into();
+            }
+        } else {
+            let bins = &self.bins.narrow(feature)[self.first_row..][..BATCH_ROWS];
+            for (right, &bin) in right.iter_mut().zip(bins) {
+                *right = u8::from(split.test.sends_right(bin.into())).into();
+            }
+        }
+        right
     }
 }
 

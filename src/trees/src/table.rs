@@ -2,6 +2,7 @@
 
 use groves_runtime::Control;
 use rayon::prelude::*;
+use std::ops::Range;
 
 use crate::binning::{Binning, Column};
 use crate::error::{Error, require};
@@ -39,13 +40,18 @@ impl Bins {
         }
     }
 
-    /// Bins `columns` on this thread.
-    pub fn encode(binnings: &[Binning], columns: &[Column], n_rows: usize) -> Result<Self, Error> {
+    /// Bins those `rows` of `columns` on this thread.
+    pub fn encode(
+        binnings: &[Binning],
+        columns: &[Column],
+        rows: Range<usize>,
+    ) -> Result<Self, Error> {
+        let (first, n_rows) = (rows.start, rows.len());
         let mut bins = Self::new(n_rows);
         let mut outputs: Vec<_> = bins.add_columns(binnings).collect();
         // A few rows at a time, so that the lines of a row-major matrix are read only once.
         for start in (0..n_rows).step_by(ROW_BLOCK) {
-            let rows = start..n_rows.min(start + ROW_BLOCK);
+            let rows = first + start..first + n_rows.min(start + ROW_BLOCK);
             for (((narrow, wide), binning), column) in outputs.iter_mut().zip(binnings).zip(columns)
             {
                 let wide = wide.get_mut(start..).unwrap_or_default();

@@ -78,7 +78,7 @@ pub(crate) struct Lanes<S: Simd> {
 
 impl<S: Simd> Lanes<S> {
     #[inline(always)]
-    fn new(simd: S, step: &Step) -> Self {
+    pub fn new(simd: S, step: &Step) -> Self {
         let [low, high] = load(simd, step);
         let (even, odd) = low.deinterleave(high);
         let (weight, target) = if cfg!(target_endian = "little") {
@@ -100,7 +100,7 @@ impl<S: Simd> Lanes<S> {
     }
 
     #[inline(always)]
-    fn plus(self, simd: S, step: &Step) -> Self {
+    pub fn plus(self, simd: S, step: &Step) -> Self {
         let step = Self::new(simd, step);
         Self {
             target: self.target + step.target,
@@ -183,9 +183,15 @@ impl Scorer {
 /// Where a node's thresholds are scored: "missing or not", and each with missing values on
 /// either side.
 pub(crate) trait Thresholds {
-    /// The score of [`Self::find`], which is cheaper without its position.
-    fn best_score<S: Simd>(&self, simd: S, feature: usize) -> f32;
-    fn find<S: Simd>(&self, simd: S, feature: usize) -> Found;
+    /// The score of [`Self::find`], which is cheaper without its position. The `upcoming` features
+    /// will be asked for next.
+    fn best_score<S: Simd>(
+        &mut self,
+        simd: S,
+        feature: usize,
+        upcoming: impl Iterator<Item = usize>,
+    ) -> f32;
+    fn find<S: Simd>(&mut self, simd: S, feature: usize) -> Found;
 }
 
 pub(crate) struct Found {
@@ -221,15 +227,32 @@ impl Found {
 pub(crate) struct FromHistogram<'a> {
     pub histogram: &'a [FeatureHistogram],
     pub layouts: &'a [Layout],
-    pub scorer: Scorer,
-    pub thinning: Thinning,
+    pub scan: Scan,
 }
 
 impl Thresholds for FromHistogram<'_> {
     #[inline(always)]
-    fn best_score<S: Simd>(&self, simd: S, feature: usize) -> f32 {
-        let (scorer, histogram) = (self.scorer, &self.histogram[feature]);
-        let (steps, missing) = (histogram.steps(self.layouts[feature]), histogram.missing());
+    fn best_score<S: Simd>(&mut self, simd: S, feature: usize, _: impl Iterator) -> f32 {
+        (self.scan).best_score(simd, &self.histogram[feature], self.layouts[feature])
+    }
+
+    #[inline(always)]
+    fn find<S: Simd>(&mut self, simd: S, feature: usize) -> Found {
+        (self.scan).find(simd, &self.histogram[feature], self.layouts[feature])
+    }
+}
+
+/// How one node reads its histograms.
+#[derive(Clone, Copy)]
+pub(crate) struct Scan {
+    pub scorer: Scorer,
+    pub thinning: Thinning,
+}
+
+impl Scan {
+    #[inline(always)]
+    pub fn best_score<S: Simd>(self, simd: S, histogram: &FeatureHistogram, layout: Layout) -> f32 {
+        let (scorer, steps, missing) = (self.scorer, histogram.steps(layout), histogram.missing());
         let (before, candidates) = (
             Lanes::before(simd, steps),
             self.thinning.candidates(simd, steps),
@@ -243,10 +266,8 @@ impl Thresholds for FromHistogram<'_> {
     }
 
     #[inline(always)]
-    fn find<S: Simd>(&self, simd: S, feature: usize) -> Found {
-        let (scorer, histogram, layout) =
-            (self.scorer, &self.histogram[feature], self.layouts[feature]);
-        let (steps, missing) = (histogram.steps(layout), histogram.missing());
+    pub fn find<S: Simd>(self, simd: S, histogram: &FeatureHistogram, layout: Layout) -> Found {
+        let (scorer, steps, missing) = (self.scorer, histogram.steps(layout), histogram.missing());
         let (mut before, candidates) = (
             Lanes::before(simd, steps),
             self.thinning.candidates(simd, steps),

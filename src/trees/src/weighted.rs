@@ -18,15 +18,17 @@ pub(crate) struct Weighted {
 
 impl Weighted {
     /// Rounds `targets` to the finest grid on which their weighted sum cannot overflow.
-    /// Returns the size of one unit of that grid.
+    /// Returns the size of one unit of that grid, and the sums of all rows.
     #[inline(always)]
-    pub fn quantise(&self, targets: &[f32], output: &mut [Sums]) -> f64 {
+    pub fn quantise(&self, targets: &[f32], output: &mut [Sums]) -> (f64, Sums) {
         let size = self.sum(targets, f32::abs);
         let scale = (FULL_SCALE / size).min(1e20) as f32;
+        let mut total = Sums::default();
         for ((sums, &target), &weight) in output.iter_mut().zip(targets).zip(&self.weights) {
             *sums = Sums::new(round(weight as f32 * target * scale), weight);
+            total += *sums;
         }
-        1.0 / f64::from(scale)
+        (1.0 / f64::from(scale), total)
     }
 
     /// Σ w·f(value), in an order that is the same for every vector width.

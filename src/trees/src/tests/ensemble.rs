@@ -71,7 +71,7 @@ fn loads_and_predicts(bytes: &[u8]) -> bool {
                 }
             })
             .collect();
-        let prediction = model.predict_batch(&columns(&features), &Control::default());
+        let prediction = model.predict_here(&columns(&features), &Control::default());
         assert_eq!(prediction.unwrap().mean.len(), n_rows);
     }
     true
@@ -120,7 +120,7 @@ fn a_row_alone_equals_the_row_in_any_batch() {
             .iter()
             .map(|column| column.rows(row..row + 1))
             .collect();
-        let prediction = model.predict_batch(&row, &Control::default()).unwrap();
+        let prediction = model.predict_here(&row, &Control::default()).unwrap();
         alone.mean.extend(prediction.mean);
         alone.variance.extend(prediction.variance);
     }
