@@ -54,8 +54,13 @@ pub fn run<T: Send>(
     work: impl FnOnce(&Control) -> T + Send,
     mut watch: impl FnMut(&Control),
 ) -> Result<T, PoolError> {
+    let mut threads = Vec::new();
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(n_threads.max(1))
+        .spawn_handler(|thread| {
+            threads.push(std::thread::Builder::new().spawn(|| thread.run())?);
+            Ok(())
+        })
         .build()?;
     let control = Control::default();
     let mut result = None;
@@ -70,6 +75,10 @@ pub fn run<T: Send>(
             watch(&control);
         }
     });
+    drop(pool);
+    // The next call's threads take over the allocator's arenas, and the memory freed in them, only
+    // if these have ended.
+    threads.into_iter().for_each(|thread| drop(thread.join()));
     Ok(result.expect("the scope returns only after its task"))
 }
 

@@ -190,7 +190,11 @@ impl<'a> Grower<'a> {
                 depth,
                 ..
             } = self.nodes[parent];
-            let minimum = growth.powi(depth as i32 + 1);
+            let minimum = if growth > 1.0 {
+                growth.powi(depth as i32 + 1)
+            } else {
+                1.0
+            };
             let is_small = |sums| self.is_heavy(sums, request, minimum) == Some(false);
             if rows.len() == 2 || (is_small(left) && is_small(sums - left)) {
                 // Leaves need their sums, but not their rows.

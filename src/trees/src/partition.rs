@@ -20,9 +20,13 @@ pub(crate) fn partition<S: Simd>(
             let column = bins.narrow(feature);
             partition_by(simd, rows, scratch, |row| column[row], shift, limit)
         }
-        Test::Levels(_) => {
-            let side = |row| u8::from(test.goes_right(bins, feature, row));
-            partition_by(simd, rows, scratch, side, 0, 0)
+        Test::Levels(ref set) => {
+            let side = |code: usize| set[code / 8] >> (code % 8) & 1;
+            let narrow = bins.narrow(feature);
+            match bins.wide(feature) {
+                Some(wide) => partition_by(simd, rows, scratch, |row| side(wide[row].into()), 0, 0),
+                None => partition_by(simd, rows, scratch, |row| side(narrow[row].into()), 0, 0),
+            }
         }
     }
 }

@@ -73,9 +73,13 @@ fn walk_all<const N: usize>(links: &mut [u32; N], step: impl Fn(usize, u32) -> u
         n_walking += usize::from(link < LEAF);
     }
     while n_walking > 0 {
+        // In one loop with the next, each step would wait to learn where the last one was stored.
+        for &index in &walking[..n_walking] {
+            let index = usize::from(index) % N;
+            links[index] = step(index, links[index]);
+        }
         for position in 0..std::mem::take(&mut n_walking) {
             let index = usize::from(walking[position % N]) % N;
-            links[index] = step(index, links[index]);
             walking[n_walking % N] = index as u8;
             n_walking += usize::from(links[index] < LEAF);
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::categories::{LevelSearch, Spread};
 use crate::features::Features;
-use crate::few_rows::FewRows;
+use crate::few_rows::{FewRows, Gathered};
 use crate::histogram::{FeatureHistogram, Sums};
 use crate::nodes::Branch;
 use crate::own_histograms::{OwnHistograms, Slots};
@@ -33,6 +33,7 @@ pub(crate) enum Source<'a> {
 pub(crate) struct Workspace {
     levels: LevelSearch,
     slots: Box<Slots>,
+    gathered: Gathered,
 }
 
 impl Default for Workspace {
@@ -40,6 +41,7 @@ impl Default for Workspace {
         Self {
             levels: LevelSearch::default(),
             slots: Box::new([FeatureHistogram::EMPTY; _]),
+            gathered: Gathered::default(),
         }
     }
 }
@@ -62,7 +64,11 @@ impl SplitSearch<'_> {
     pub fn run<S: Simd>(
         &self,
         simd: S,
-        Workspace { levels, slots }: &mut Workspace,
+        Workspace {
+            levels,
+            slots,
+            gathered,
+        }: &mut Workspace,
         stream: &mut Stream,
     ) -> Option<(Branch, Sums)> {
         let (scorer, floor) = (self.scorer, self.rounding_score());
@@ -97,7 +103,7 @@ impl SplitSearch<'_> {
             }
             Source::FewRows => {
                 let bins = self.problem.table.bins();
-                let mut rows = FewRows::new(bins, self.rows, self.row_sums, scorer);
+                let mut rows = FewRows::new(bins, self.rows, self.row_sums, scorer, gathered);
                 let scores = floor..rows.ceiling(ordered.len());
                 self.best_threshold(simd, &mut rows, ordered, scores, stream)
             }

@@ -45,7 +45,7 @@ impl Test {
         Self::Levels(set.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn goes_right(&self, bins: &Bins, feature: usize, row: usize) -> bool {
         match self {
             Self::Threshold { .. } => self.sends_right(bins.narrow_at(feature, row).into()),
