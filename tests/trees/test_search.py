@@ -7,6 +7,8 @@ from numpy.testing import assert_array_equal
 from sklearn.linear_model import LinearRegression
 
 from groves import AdditiveGrovesRegressor
+from groves.trees import pilots
+from groves.trees.settings import EFFORTS
 
 MODES = ["auto", "classical", "layered", "dynamic", "randomized"]
 
@@ -65,6 +67,23 @@ def test_the_surface_foretells_the_error_on_fresh_rows(train, fresh):
     model = AdditiveGrovesRegressor(random_state=0).fit(*train)
     # Pilots see a fifth fewer rows, and an RMSE over 400 rows has a standard error near 5%.
     assert chosen(model)["rmse"] == pytest.approx(rmse(model, *fresh), rel=0.2)
+
+
+def test_a_long_table_compares_paths_on_a_sample_and_depths_on_all_rows(monkeypatch, train):
+    whole = AdditiveGrovesRegressor(effort="fast", random_state=0).fit(*train)
+    monkeypatch.setattr(pilots, "_SAMPLE_ROWS", len(train[1]) // 3)
+    model = AdditiveGrovesRegressor(effort="fast", random_state=0).fit(*train)
+    path = whole.error_surface_.filter(shrinkage=model.shrinkage_).drop("chosen")
+    assert model.error_surface_.drop("chosen").head(4).equals(path.head(4))
+    assert model.error_surface_["shrinkage"].n_unique() == 1
+
+    listed = AdditiveGrovesRegressor(n_trees=[2, 4], effort="fast", random_state=0).fit(*train)
+    assert listed.error_surface_.n_unique(["n_trees", "shrinkage"]) == 6
+
+
+def test_width_lowers_the_pilots_only_where_features_outnumber_rows():
+    n_pilots = EFFORTS["balanced"].n_pilots
+    assert [n_pilots(200, n_features) for n_features in (5, 200, 2500)] == [30, 30, 8]
 
 
 def test_the_error_on_an_eval_set_is_the_models(small, train, fresh):

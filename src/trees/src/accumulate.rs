@@ -60,12 +60,12 @@ impl Batch {
 }
 
 #[inline(always)]
-pub(crate) fn prefetch<T>(_value: &T) {
+pub(crate) fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has this instruction, which reads nothing.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_value).cast());
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
 

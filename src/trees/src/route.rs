@@ -5,7 +5,9 @@
 //! that have not reached a leaf then walk the rest, one level at a time and without branches.
 
 use fearless_simd::{Level, dispatch, i8x64, prelude::*, u8x16, u8x64};
+use std::hint::select_unpredictable;
 
+use crate::accumulate::prefetch;
 use crate::shuffle::Planes;
 use crate::table::{Bins, ROW_BLOCK};
 use crate::tree::{LEAF, Split, Test, Tree};
@@ -35,9 +37,18 @@ pub(crate) fn add_leaves(
     }
 }
 
+/// The link that follows `link`. What it leads to is fetched meanwhile.
 #[inline(always)]
-fn follow(split: &Split, bins: &Bins, row: usize) -> u32 {
-    split.next[usize::from(split.test.goes_right(bins, split.feature as usize, row))]
+fn step(tree: &Tree, link: u32, bins: &Bins, row: usize) -> u32 {
+    let split = &tree.splits()[link as usize];
+    let next = split.next[usize::from(split.test.goes_right(bins, split.feature as usize, row))];
+    let index = (next & !LEAF) as usize;
+    prefetch(select_unpredictable(
+        next < LEAF,
+        tree.splits().as_ptr().wrapping_add(index).cast::<u8>(),
+        tree.values().as_ptr().wrapping_add(index).cast(),
+    ));
+    next
 }
 
 /// Gives `add` each tree's index and its prediction for one row, in order.
@@ -54,19 +65,18 @@ pub(crate) fn predict_row(
         let mut links = [LEAF; IN_STEP];
         for (link, tree) in links.iter_mut().zip(trees) {
             *link = if tree.splits().is_empty() { LEAF } else { 0 };
+            prefetch(tree.splits().as_ptr());
         }
-        walk_all(&mut links, |tree, link| {
-            follow(&trees[tree].splits()[link as usize], bins, row)
-        });
+        walk_all(&mut links, |tree, link| step(&trees[tree], link, bins, row));
         for (index, (link, tree)) in (first..).zip(links.iter().zip(trees)) {
             add(index, tree.values()[(link ^ LEAF) as usize]);
         }
     }
 }
 
-/// Takes all `links` to their leaves, a level at a time. `step` gets a link's index, and the link.
+/// Takes all `links` to their leaves, a level at a time. `follow` gets a link's index, and the link.
 #[inline(always)]
-fn walk_all<const N: usize>(links: &mut [u32; N], step: impl Fn(usize, u32) -> u32) {
+fn walk_all<const N: usize>(links: &mut [u32; N], follow: impl Fn(usize, u32) -> u32) {
     let (mut walking, mut n_walking) = ([0_u8; N], 0);
     for (index, &link) in links.iter().enumerate() {
         walking[n_walking % N] = index as u8;
@@ -76,7 +86,7 @@ fn walk_all<const N: usize>(links: &mut [u32; N], step: impl Fn(usize, u32) -> u
         // In one loop with the next, each step would wait to learn where the last one was stored.
         for &index in &walking[..n_walking] {
             let index = usize::from(index) % N;
-            links[index] = step(index, links[index]);
+            links[index] = follow(index, links[index]);
         }
         for position in 0..std::mem::take(&mut n_walking) {
             let index = usize::from(walking[position % N]) % N;
@@ -90,7 +100,7 @@ fn walk_all<const N: usize>(links: &mut [u32; N], step: impl Fn(usize, u32) -> u
 pub(crate) fn leaf_of(tree: &Tree, bins: &Bins, row: usize) -> usize {
     let mut link = if tree.splits().is_empty() { LEAF } else { 0 };
     while link < LEAF {
-        link = follow(&tree.splits()[link as usize], bins, row);
+        link = step(tree, link, bins, row);
     }
     (link ^ LEAF) as usize
 }
@@ -194,9 +204,8 @@ fn walk(
     for (link, &slot) in links.iter_mut().zip(&slots[..output.len()]) {
         *link = tree.entries()[usize::from(slot)];
     }
-    let splits = tree.splits();
     walk_all(&mut links, |row, link| {
-        follow(&splits[link as usize], bins, first_row + row)
+        step(tree, link, bins, first_row + row)
     });
     for (sum, link) in output.iter_mut().zip(links) {
         *sum += sign * values[(link ^ LEAF) as usize];

@@ -25,9 +25,8 @@ impl Sample {
         let n_rows = problem.table.n_rows();
         let mut repeats = vec![1_u8; n_rows];
         held_out.iter().for_each(|&row| repeats[row as usize] = 0);
-        let eligible: Vec<u32> = (0..n_rows as u32)
-            .filter(|&row| repeats[row as usize] > 0)
-            .collect();
+        let mut eligible = Vec::with_capacity(n_rows);
+        eligible.extend((0..n_rows as u32).filter(|&row| repeats[row as usize] > 0));
         match (stream, &problem.groups) {
             (None, _) => {}
             (Some(stream), None) => redraw(&eligible, &mut repeats, stream),
@@ -37,6 +36,7 @@ impl Sample {
         let (mut scratch, mut rows) = (vec![0; eligible.len()], eligible);
         // Shifting by one wraps the rows that were never drawn round to 255.
         let n_drawn = dispatch!(problem.level, simd => partition_by(simd, &mut rows, &mut scratch, |row| repeats[row], 1, 254));
+        drop(scratch);
         let out_of_bag = rows.split_off(n_drawn);
         let (weights, draw_weight) = match &problem.weights {
             None => (repeats.iter().map(|&repeats| repeats.into()).collect(), 1.0),

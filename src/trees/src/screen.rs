@@ -54,11 +54,14 @@ impl SplitSearch<'_> {
         while let Some(group) = groups.next() {
             for &feature in groups.peek().copied().unwrap_or_default() {
                 let column = &bins.narrow(feature)[..bins.n_rows()];
-                column.iter().step_by(64).take(4).for_each(prefetch);
+                column
+                    .iter()
+                    .step_by(64)
+                    .take(4)
+                    .for_each(|line| prefetch(line));
             }
             sums[..BUCKETS].fill([Sums::default(); LANES]);
             for (first, part) in (0..).step_by(COLUMN_GROUP).zip(group.chunks(COLUMN_GROUP)) {
-                let first: usize = first % LANES / COLUMN_GROUP * COLUMN_GROUP;
                 add_columns(
                     bins,
                     part,

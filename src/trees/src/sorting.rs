@@ -57,3 +57,26 @@ pub(crate) fn sort(keys: &mut Vec<i64>) {
         keys[start..done].sort_unstable();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use groves_runtime::Stream;
+
+    #[test]
+    fn keys_are_sorted_whatever_their_range_and_ties() {
+        let mut stream = Stream::new(0, &[]);
+        for shift in [0, 1, 20, 31, 40, 50, 60] {
+            // An outlier leaves the other keys the same leading bits.
+            for outlier in [0, i64::MIN, i64::MAX] {
+                let mut keys: Vec<_> = (0..5000)
+                    .map(|_| stream.next_u64() as i64 >> shift)
+                    .collect();
+                keys[17] = outlier;
+                let mut expected = keys.clone();
+                expected.sort_unstable();
+                super::sort(&mut keys);
+                assert_eq!(keys, expected);
+            }
+        }
+    }
+}

@@ -9,6 +9,7 @@ mod losses;
 mod routing;
 mod sampling;
 mod training;
+mod wide;
 
 use fearless_simd::Level;
 use groves_runtime::{Control, Stream};

@@ -61,7 +61,7 @@ proptest! {
     fn sweeping_and_walking_reach_the_leaves_that_the_splits_define(
         seed: u64,
         n_rows in select(vec![0, 1, 7, 8, 9, 63, 64, 65, 255, 256, 257, 511, 512, 513, 1000]),
-        n_splits in select(vec![0, 1, 2, 30, 254, 255, 256, 257, 700]),
+        n_splits in select(vec![0, 1, 2, 15, 16, 30, 32, 48, 63, 64, 254, 255, 256, 257, 700]),
         first_wide in select(vec![0, 1, 20, 254, 255, usize::MAX, usize::MAX]),
         sign in select(vec![1.0_f32, -1.0]),
     ) {

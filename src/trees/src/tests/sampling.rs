@@ -48,7 +48,7 @@ proptest! {
     ) {
         let table = table(&Random::new(0, 20).mixed().0, None);
         let (mut features, mut stream) = (Features::default(), Stream::new(seed, &[]));
-        features.allow(table.binnings(), &banned);
+        features.allow(table.binnings(), &banned, count);
         let mut seen = Vec::new();
         for n_drawn in (0..features.n_allowed()).step_by(count) {
             features.draw(n_drawn, count, &mut stream);
@@ -67,7 +67,7 @@ fn features_are_drawn_evenly() {
     let (mut features, mut stream) = (Features::default(), Stream::new(0, &[]));
     let mut counts = [0_u32; 5];
     for _ in 0..5000 {
-        features.allow(table.binnings(), &[false; 5]);
+        features.allow(table.binnings(), &[false; 5], 2);
         features.draw(0, 2, &mut stream);
         for &feature in features.ordered.iter().chain(&features.categorical) {
             counts[feature] += 1;
