@@ -73,9 +73,11 @@ def test_a_long_table_compares_paths_on_a_sample_and_depths_on_all_rows(monkeypa
     whole = AdditiveGrovesRegressor(effort="fast", random_state=0).fit(*train)
     monkeypatch.setattr(pilots, "_SAMPLE_ROWS", len(train[1]) // 3)
     model = AdditiveGrovesRegressor(effort="fast", random_state=0).fit(*train)
-    path = whole.error_surface_.filter(shrinkage=model.shrinkage_).drop("chosen")
-    assert model.error_surface_.drop("chosen").head(4).equals(path.head(4))
-    assert model.error_surface_["shrinkage"].n_unique() == 1
+    shrinkages = set(model.error_surface_["shrinkage"])
+    assert shrinkages in ({0.5}, {4}, {4, 16})
+    first_layers = (pl.col("leaf_fraction") >= 0.05) & pl.col("shrinkage").is_in(list(shrinkages))
+    errors = [one.error_surface_.filter(first_layers)["rmse"] for one in (model, whole)]
+    assert_array_equal(*errors)
 
     listed = AdditiveGrovesRegressor(n_trees=[2, 4], effort="fast", random_state=0).fit(*train)
     assert listed.error_surface_.n_unique(["n_trees", "shrinkage"]) == 6

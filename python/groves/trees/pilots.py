@@ -156,7 +156,7 @@ def search_sample(rows: Rows, seed: int) -> Rows | None:
     """Part of the rows, if that is evidence enough to compare paths."""
     if rows.table.n_rows < _MIN_PARTS * _SAMPLE_ROWS:
         return None
-    n_parts = min(_informative_rows(rows) // _SAMPLE_ROWS, _MAX_PARTS)
+    n_parts = min(informative_rows(rows) // _SAMPLE_ROWS, _MAX_PARTS)
     return rows.take(_deal(rows, n_parts, seed)[0]) if n_parts >= _MIN_PARTS else None
 
 

@@ -43,7 +43,7 @@ class Space:
     n_features: int
     # What a group shares is noise that only a bootstrap of whole groups averages out.
     has_groups: bool
-    # The best recipe on a sample of the rows, which leaves only the depth to choose.
+    # The best recipe on a sample of the rows, which leaves little but the depth to choose.
     settled: Recipe | None = None
 
     @property
@@ -89,7 +89,7 @@ class Space:
     def first_recipes(self) -> list[Recipe]:
         """The paths that the search walks first; each leads to the deepest layer allowed."""
         if self.settled:
-            return [replace(self.settled, leaf_fractions=self._layers)]
+            return list(self._after_sample(self.settled))
         return list(self._first_automatic() if self.is_automatic else self._published())
 
     def neighbours(self, recipe: Recipe) -> Iterator[Recipe]:
@@ -134,6 +134,13 @@ class Space:
             jitter="fine" if shrinkage < habits.fine_below else "coarse",
             bootstrap=self.has_groups or shrinkage >= habits.bootstrap_from,
         )
+
+    def _after_sample(self, best: Recipe) -> Iterator[Recipe]:
+        """A bootstrap that pays on a sample may not on all rows, which hold more evidence."""
+        best = replace(best, leaf_fractions=self._layers)
+        yield best
+        if best.bootstrap and not self.has_groups:
+            yield self._with_shrinkage(best, best.shrinkage / _SHRINKAGE_STEP)
 
     def _first_automatic(self) -> Iterator[Recipe]:
         settings, habits = self.settings, _HABITS[self.loss]

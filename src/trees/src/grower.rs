@@ -6,7 +6,6 @@ use std::num::NonZeroUsize;
 
 use crate::accumulate::Batch;
 use crate::features::Features;
-use crate::few_rows::FEW_ROWS;
 use crate::histogram::{Histogram, Sums};
 use crate::loss::Loss;
 use crate::nodes::{Branch, Node, build_tree};
@@ -14,23 +13,13 @@ use crate::partition::partition;
 use crate::problem::Problem;
 use crate::sample::Sample;
 use crate::splits::{Source, SplitSearch, Workspace};
+use crate::strategy::Strategy;
 use crate::thresholds::{Jitter, Scorer};
 use crate::tree::Tree;
 use crate::weighted::Weighted;
 
 /// In draws. More would keep small groups that truly differ from being split off.
 const MAX_SPLIT_PRIOR: f64 = 2.0;
-
-/// A node that draws at most one feature in this many counts its own histograms for them. That
-/// beats keeping every feature's up to date by subtraction.
-const FEW_FEATURES: usize = 3;
-/// So does every node of a tree with this few rows, and many more features. Their histograms would
-/// not stay in the caches, and adding a row costs less than fetching a bin.
-const SHORT_ROWS: usize = 512;
-const FEATURES_PER_ROW: usize = 2;
-const CACHED_FEATURES: usize = 256;
-/// A shortlist of fewer features would save little.
-const SCREENED_FEATURES: usize = 100;
 
 /// How trees depart from the published ones, which are the default.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,32 +33,8 @@ pub struct Style {
 }
 
 impl Style {
-    fn features_per_node(self) -> usize {
+    pub(crate) fn features_per_node(self) -> usize {
         self.max_features.map_or(usize::MAX, usize::from)
-    }
-
-    /// How the nodes of a tree count their own histograms; None if they subtract their siblings'.
-    fn own_source(self, n_rows: usize, n_features: usize) -> Option<Source<'static>> {
-        let n_drawn = self.features_per_node().min(n_features);
-        let is_wide =
-            n_rows <= SHORT_ROWS && n_features > CACHED_FEATURES.max(FEATURES_PER_ROW * n_rows);
-        // With more rows, trees grow deep enough for a node to lie within a few buckets.
-        let screens =
-            self.jitter != Jitter::None && n_drawn >= SCREENED_FEATURES && n_rows <= n_features;
-        (is_wide || n_drawn <= n_features / FEW_FEATURES).then_some(if screens {
-            Source::Screened
-        } else {
-            Source::Own
-        })
-    }
-
-    /// Jitter thins the thresholds of a histogram, which is then quick however few the rows.
-    fn min_histogram_rows(self) -> usize {
-        if self.jitter == Jitter::None {
-            FEW_ROWS + 1
-        } else {
-            0
-        }
     }
 }
 
@@ -163,22 +128,15 @@ impl<'a> Grower<'a> {
         });
 
         let growth = shape.growth_of_minimum(sample.n_draws);
-        let own = (shape.style).own_source(self.rows.len(), self.features.n_allowed());
-        let min_histogram_rows = own.map_or(shape.style.min_histogram_rows(), |_| usize::MAX);
+        let (n_rows, n_features) = (self.rows.len(), self.features.n_allowed());
+        let strategy = Strategy::new(shape.style, &self.problem.histograms, n_rows, n_features);
+        let min_histogram_rows = strategy.min_subtracting_rows;
         let root = (self.rows.len() >= min_histogram_rows).then(|| self.new_histogram());
         let mut pending = vec![(0, self.fill(simd, root, 0))];
         while let Some((parent, mut histogram)) = pending.pop() {
             self.control.check()?;
             let scorer = Scorer::new(self.nodes[parent].sums, split_prior);
-            let source = match (histogram.as_deref(), own) {
-                (Some(histogram), _) => Source::Histogram(histogram),
-                (_, Some(own))
-                    if self.nodes[parent].rows.len() >= shape.style.min_histogram_rows() =>
-                {
-                    own
-                }
-                _ => Source::FewRows,
-            };
+            let source = strategy.source(histogram.as_deref(), self.nodes[parent].rows.len());
             let found = self.find_split(simd, parent, source, scorer, shape.style, stream);
             let Some((branch, left)) = found else {
                 self.spare_histograms.extend(histogram);

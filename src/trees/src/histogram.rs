@@ -196,6 +196,8 @@ pub(crate) type Histogram = Box<[FeatureHistogram]>;
 /// Makes the histograms of one table's nodes.
 pub(crate) struct Histograms {
     pub layouts: Vec<Layout>,
+    /// Of all layouts together.
+    pub n_steps: usize,
     row_major: RowMajor,
 }
 
@@ -204,6 +206,7 @@ impl Histograms {
         let layouts: Vec<Layout> = table.binnings().iter().map(Layout::new).collect();
         Self {
             row_major: RowMajor::new(table, &layouts),
+            n_steps: layouts.iter().map(|layout| layout.steps).sum(),
             layouts,
         }
     }

@@ -29,6 +29,7 @@ mod shapley;
 mod shuffle;
 mod sorting;
 mod splits;
+mod strategy;
 mod table;
 mod target;
 #[cfg(test)]
