@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from groves import GradientGrovesClassifier
+from groves import GradientGrovesClassifier, double_ml
 from groves.causal.cohort import Cohort
 from groves.causal.dml.splits import make_split
 from groves.data.study import Roles, read_study
@@ -240,3 +240,16 @@ def test_no_column_of_predictions_is_ignored_unawares(study, estimate):
     assert effect.estimate == estimate(study, predictions={"treatment": halves}).estimate
     with pytest.raises(ValueError, match="has 'outcome', but this model takes"):
         estimate(study, predictions=pl.DataFrame({"treatment": halves, "outcome": halves}))
+
+
+def test_a_smooth_surface_learns_a_slanting_wave_that_trees_miss():
+    generator = np.random.default_rng(0)
+    x, d = generator.normal(size=(4, 600)), generator.normal(size=600)
+    wave = np.sin(2 * x[0] + 2 * x[1])
+    data = pl.DataFrame(x.T).with_columns(d=d, y=wave + generator.normal(size=600) / 4)
+
+    def error(learner):
+        fit = double_ml(data, outcome="y", treatment="d", learner=learner, random_state=0)
+        return np.mean((fit.predictions["outcome"].to_numpy() - wave) ** 2)
+
+    assert error("auto") < 0.5 * error("groves")

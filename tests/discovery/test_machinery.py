@@ -105,6 +105,24 @@ def test_the_standard_error_counts_each_group_once(plain, size):
     assert gap.std_error == pytest.approx(by_group.std(ddof=1) / np.sqrt(len(by_group)))
 
 
+def test_tempering_shows_a_gain_that_a_few_rows_dominate_and_invents_none(plain):
+    rows, generator = read(plain, "y", None).rows, np.random.default_rng(0)
+    crossfit = CrossFit(rows, [np.arange(1200, dtype=np.uint32)], None, Run(0, 1))
+    part = np.append(np.full(1196, 0.5), [30] * 4)
+
+    def gap(target):
+        losses = [((target - scores) ** 2, scores) for scores in (0 * part, part)]
+        fits = (Fit(one, np.zeros((3, 1)), one.mean(), scores=scores) for one, scores in losses)
+        return crossfit.tempered_gap(*fits)
+
+    true = gap(part + generator.normal(size=1200))
+    assert true.plain_z < 2.5
+    assert true.z > 4
+    # Halfway between the two models, neither is better in any row.
+    idle = [gap(part / 2 + generator.normal(size=1200)).z for _ in range(400)]
+    assert (np.mean(idle), np.std(idle)) == pytest.approx((0, 1), abs=0.15)
+
+
 def test_products_of_residuals_need_no_residuals(mixed, roles):
     additive = Additive.fit(read(mixed, **roles))
     matrix, masses = additive.system.design.splines.toarray(), additive.hessian.masses

@@ -6,6 +6,7 @@ Adjusting for one leaves no variation to learn from, and the estimate is then ar
 import numpy as np
 
 from groves.data.columns import Columns
+from groves.data.ranks import centred_ranks
 from groves.data.schema import Schema
 from groves.data.study import Study
 from groves.data.terms import Terms
@@ -32,8 +33,7 @@ def refuse_copies(study: Study, terms: Terms) -> str:
     """
     doses = study.treatment.values
     rows = _evenly_spread(doses, _N_RANKED)
-    ranks = _ranks(np.column_stack([doses[rows], terms.matrix[rows]]))
-    ranks -= ranks.mean(axis=0)
+    ranks = centred_ranks(np.vstack([doses[rows], terms.matrix[rows].T])).T
     squares = np.maximum((ranks**2).sum(axis=0), 1e-9)
     # The squared correlation, as a share of what the treatment's ties let a copy reach.
     explained = (ranks[:, 0] @ ranks[:, 1:]) ** 2 / (
@@ -83,7 +83,7 @@ def _examine(study: Study, terms: Terms, suspects: list[int]) -> None:
 
 
 def _refuse(study: Study, columns: Columns) -> None:
-    treatment, outcome = _ranks(study.treatment.values), _ranks(study.outcome)
+    treatment, outcome = centred_ranks(study.treatment.values), centred_ranks(study.outcome)
     n_assigned = _n_assigned(study)
     for feature, values in zip(Schema.fit(columns).features, columns.values, strict=True):
         encoded = feature.encode(values)
@@ -98,7 +98,7 @@ def _refuse(study: Study, columns: Columns) -> None:
             )
         if 2 * len(present) <= len(encoded):
             continue
-        column = _ranks(encoded[present]) if is_ordered else encoded[present]
+        column = centred_ranks(encoded[present]) if is_ordered else encoded[present]
         if _share_explained(treatment[present], column, is_ordered, n_assigned) >= _TREATMENT_COPY:
             if feature.name in study.roles.other_treatments:
                 raise ValueError(
@@ -109,7 +109,10 @@ def _refuse(study: Study, columns: Columns) -> None:
                 f"Covariate {feature.name!r} determines the {study.treatment}: "
                 "it is a copy of it, or assigns it. Remove it from the covariates."
             )
-        if is_ordered and _squared_correlation(_ranks(outcome[present]), column) >= _OUTCOME_COPY:
+        if (
+            is_ordered
+            and _squared_correlation(centred_ranks(outcome[present]), column) >= _OUTCOME_COPY
+        ):
             raise ValueError(
                 f"Covariate {feature.name!r} is a copy of the outcome {study.roles.outcome!r}. "
                 "Remove it from the covariates."
@@ -137,7 +140,7 @@ def _evenly_spread(values: Floats, count: int) -> np.ndarray:
 
 
 def _share_explained(ranks: Floats, column: Floats, is_ordered: bool, n_assigned: int) -> float:
-    """`column` holds ranks if it is ordered, and codes otherwise."""
+    """`column` holds centred ranks if it is ordered, and codes otherwise."""
     if ranks.min() == ranks.max():
         return 0.0
     if not is_ordered:
@@ -146,7 +149,7 @@ def _share_explained(ranks: Floats, column: Floats, is_ordered: bool, n_assigned
     has_two_arms = len(low) + len(high) == len(column)
     if has_two_arms and (low.max() < high.min() or high.max() < low.min()):
         return 1.0
-    groups = (column * (_N_GROUPS / len(column))).astype(np.intp)
+    groups = ((column + (len(column) + 1) / 2) * (_N_GROUPS / len(column))).astype(np.intp)
     # With about as many groups as were assigned, each has one treatment whatever the column is.
     between = _share_between(ranks, groups) if 3 * len(np.unique(groups)) <= n_assigned else 0.0
     return max(_squared_correlation(ranks, column), between)
@@ -167,16 +170,3 @@ def _share_between(values: Floats, groups: np.ndarray) -> float:
     means = np.bincount(groups, values) / np.maximum(sizes, 1)
     within = np.sum((values - means[groups]) ** 2) / (len(values) - n_groups)
     return float(1 - within / values.var(ddof=1))
-
-
-def _ranks(values: np.ndarray) -> Floats:
-    """Down each column, with ties at their mean. scipy.stats is too slow to import for this."""
-    order = np.argsort(values, axis=0)
-    ordered = np.take_along_axis(values, order, axis=0)
-    places, edge = np.indices(values.shape)[0] + 1, np.ones_like(values[:1], bool)
-    changes = np.concatenate([edge, ordered[1:] != ordered[:-1], edge])
-    firsts = np.maximum.accumulate(np.where(changes[:-1], places, 0))
-    lasts = np.minimum.accumulate(np.where(changes[1:], places, len(values))[::-1])[::-1]
-    ranks = np.empty(values.shape)
-    np.put_along_axis(ranks, order, (firsts + lasts) / 2, axis=0)
-    return ranks

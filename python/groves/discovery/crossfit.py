@@ -21,6 +21,8 @@ _REACH = 2.0
 _MAX_SLOPE, _SLOPE_STEPS = 2.0, 6
 # The target has unit variance and single precision, so smaller differences in loss are rounding.
 RESOLUTION = 1e-10
+# No row counts for more than one in which two models are this many times their mean distance apart.
+_MAX_DISTANCE = 16.0
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Fit:
     mean: float
     # What a unit of variance in the trees' sum is worth in mean deviance.
     worth: float = 0.0
+    scores: Floats = field(default_factory=lambda: np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,16 @@ class Gap:
     degrees_of_freedom: float
     # The share of the error's square that comes from having few bags.
     bag_share: float = 1.0
+    # A sharper z than the gap over its error, which then decides.
+    tempered_z: float | None = None
+
+    @property
+    def plain_z(self) -> float:
+        return (self.worse - self.better) / self.std_error
 
     @property
     def z(self) -> float:
-        return (self.worse - self.better) / self.std_error
+        return self.plain_z if self.tempered_z is None else self.tempered_z
 
     @property
     def p_value(self) -> float:
@@ -125,7 +134,7 @@ class CrossFit:
         swings = 2 * strays * (means - target - curvatures * strays / (len(sums) - 2))
         by_fold = np.add.reduceat(self.weights * swings, self._fold_starts, axis=1)
         worth = slope**2 * float(np.sum(self.weights * curvatures))
-        return Fit(deviances, by_fold, float(np.sum(self.weights * deviances)), worth)
+        return Fit(deviances, by_fold, float(np.sum(self.weights * deviances)), worth, scores)
 
     def assess_start(self, rival: Rival) -> Fit:
         """Without any trees."""
@@ -166,3 +175,20 @@ class CrossFit:
         variance = max(from_rows + from_bags, RESOLUTION**2)
         freedom = self.n_units - 1
         return Gap(worse.mean, better.mean, math.sqrt(variance), freedom, from_bags / variance)
+
+    def tempered_gap(self, worse: Fit, better: Fit) -> Gap:
+        """Where two models differ mostly in a few rows, z stays near the root of their number
+        however right one is. So the test gives those rows less weight.
+
+        Weights follow the predictions and not the target. A restriction that is true costs nothing
+        in any row's expected loss, so it costs nothing under these weights either.
+        """
+        means = self.rows.objective.means
+        distances = (means(worse.scores) - means(better.scores)) * (worse.scores - better.scores)
+        most = _MAX_DISTANCE * float(np.sum(self.weights * distances)) + RESOLUTION**2
+        losses = (worse.deviances - better.deviances) * (most / np.maximum(distances, most))
+        tempered = self.gap(
+            replace(worse, deviances=losses, mean=float(np.sum(self.weights * losses))),
+            replace(better, deviances=np.zeros(len(losses)), mean=0.0),
+        )
+        return replace(self.gap(worse, better), bag_share=tempered.bag_share, tempered_z=tempered.z)

@@ -49,7 +49,7 @@ class PairedTest:
         for first in range(0, len(others), size):
             batch = others[first : first + size]
             rivals = list(map(self._restricted, batch))
-            settled = settle(self.crossfit, self.full, rivals, list(_LOOKS), is_open)
+            settled = settle(self.crossfit, self.full, rivals, list(_LOOKS), is_open, tempers=True)
             gaps.update(zip(batch, settled, strict=True))
             report(len(gaps))
         report(len(sets))
@@ -80,10 +80,12 @@ def settle(
     rivals: Sequence[Rival],
     bag_counts: Sequence[int],
     is_open: Callable[[Gap, int], bool],
+    tempers: bool = False,
 ) -> list[Gap]:
     """Each rival's gap to `full`. It gets the next of `bag_counts` while that `is_open`."""
     gaps: dict[int, Gap] = {}
     unsettled = list(range(len(rivals)))
+    compare = crossfit.tempered_gap if tempers else crossfit.gap
     for n_bags in bag_counts:
         # All rivals share the full model, so it can afford more bags.
         n_shared = min(2 * n_bags, bag_counts[-1])
@@ -91,7 +93,7 @@ def settle(
         crossfit.grow([rivals[index] for index in unsettled], n_bags)
         reference = crossfit.assess(full, n_shared)
         for index in unsettled:
-            gaps[index] = crossfit.gap(crossfit.assess(rivals[index], n_bags), reference)
+            gaps[index] = compare(crossfit.assess(rivals[index], n_bags), reference)
         if not (unsettled := [index for index in unsettled if is_open(gaps[index], n_bags)]):
             break
     return [gaps[index] for index in range(len(rivals))]

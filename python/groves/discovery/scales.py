@@ -28,9 +28,9 @@ def error_of(objective: Objective, deviance: float) -> float:
 
 
 def strength_of(objective: Objective, gap: Gap) -> tuple[float, float]:
-    """The difference in error and its standard error, whose ratio is still the gap's z."""
+    """The difference in error and its standard error, whose ratio is still the gap's plain z."""
     strength = error_of(objective, gap.worse) - error_of(objective, gap.better)
     if strength:
-        return strength, strength / gap.z
+        return strength, strength / gap.plain_z
     level = max(gap.better, 0)
     return 0.0, error_of(objective, level + gap.std_error) - error_of(objective, level)

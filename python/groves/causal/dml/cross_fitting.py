@@ -19,7 +19,8 @@ from groves.data.treatment import Treatment
 from groves.data.vectors import Floats, Scaling, is_zero_or_one
 
 INTERACTIVE_ESTIMANDS = ("ate", "att", "atc", "ato")
-# Of a treatment's variance.
+# Of a treatment's variance. `require_variation` asks far more of a driver, because a learner's
+# error in its residual is a bias. In an instrumented treatment's, that error is only noise.
 _ROUNDING = 1e-20
 
 
