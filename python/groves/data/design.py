@@ -27,6 +27,8 @@ _NANOSECONDS_PER_DAY = 86_400e9
 # From this many indicators, and if they outnumber the other columns, the matrix is sparse.
 _MANY_INDICATORS = 200
 _MAX_ROWS = 2**32 - 1
+# Up to this length, a column costs more in calls than in arithmetic.
+_SHORT_ROWS = 4096
 
 
 def as_matrix(data: Any) -> Matrix | None:
@@ -66,6 +68,10 @@ class Encoding:
     @classmethod
     def fit_encode(cls, columns: Columns, weights: Floats) -> tuple[Encoding, Matrix]:
         """`fit` and then `encode`, converting each column once."""
+        if (matrix := _stacked(columns)) is not None:
+            features = tuple(Feature(name, "numbers") for name in columns.names)
+            schema, size = Schema(features, columns.named), len(features)
+            return cls(size, schema, (0.0,) * size, (False,) * size), matrix
         kept: deque[_Encoded] = deque()
         encoding = cls._fit(columns, weights, kept)
         # Each copy is freed as its part of the matrix is filled.
@@ -138,11 +144,7 @@ class Encoding:
         features, n_terms = self.schema.features, self._starts[-1]
         if sum(len(feature.levels) for feature in features) >= max(_MANY_INDICATORS, n_terms / 2):
             return self._sparse_matrix(columns, n_rows)
-        require_memory(
-            8 * n_rows * n_terms,
-            f"The {n_terms:,} terms of {n_rows:,} rows",
-            "Use a sample of X, or drop or merge categories.",
-        )
+        _require_room(n_rows, n_terms)
         terms = np.empty((n_terms, n_rows))
         for position, (encoded, missing) in enumerate(columns):
             first, end = self._starts[position : position + 2]
@@ -257,6 +259,25 @@ def require_finite(matrix: Matrix) -> None:
     if len(bad):
         column = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
         raise ValueError(f"Column 'x{column}' of the sparse X holds NaN or infinity.")
+
+
+def _require_room(n_rows: int, n_terms: int) -> None:
+    require_memory(
+        8 * n_rows * n_terms,
+        f"The {n_terms:,} terms of {n_rows:,} rows",
+        "Use a sample of X, or drop or merge categories.",
+    )
+
+
+def _stacked(columns: Columns) -> Floats | None:
+    """Finite doubles are their own terms. Short columns are checked sooner as a whole."""
+    if not 0 < columns.n_rows <= _SHORT_ROWS or not columns.values:
+        return None
+    if not all(isinstance(one, np.ndarray) and one.dtype.char == "d" for one in columns.values):
+        return None
+    _require_room(columns.n_rows, len(columns.values))
+    matrix = np.array(columns.values).T
+    return matrix if np.isfinite(matrix).all() else None
 
 
 def _mean_of_others(numbers: NDArray[Any], weights: Floats, missing: NDArray[np.bool_]) -> float:
