@@ -8,7 +8,6 @@ from sklearn.linear_model import LinearRegression
 
 from groves import AdditiveGrovesRegressor
 from groves.trees import pilots
-from groves.trees.settings import EFFORTS
 
 MODES = ["auto", "classical", "layered", "dynamic", "randomized"]
 
@@ -83,9 +82,14 @@ def test_a_long_table_compares_paths_on_a_sample_and_depths_on_all_rows(monkeypa
     assert listed.error_surface_.n_unique(["n_trees", "shrinkage"]) == 6
 
 
-def test_width_lowers_the_pilots_only_where_features_outnumber_rows():
-    n_pilots = EFFORTS["balanced"].n_pilots
-    assert [n_pilots(200, n_features) for n_features in (5, 200, 2500)] == [30, 30, 8]
+@pytest.mark.parametrize(("n_features", "smallest"), [(60, 0.05), (61, 0.1)])
+def test_a_path_without_gains_ends_sooner_where_features_outnumber_rows(n_features, smallest):
+    X = np.random.default_rng(0).normal(size=(60, n_features))
+    # One split fits y exactly, so every layer has the same error.
+    X[:, 0], y = np.arange(60) % 2, np.arange(60) % 2
+    model = AdditiveGrovesRegressor(shrinkage=0, n_trees=1, effort="fast", random_state=0)
+    model.set_params(max_features=n_features).fit(X, y, eval_set=(X, y + 1.0))
+    assert model.error_surface_["leaf_fraction"].min() == smallest
 
 
 def test_the_error_on_an_eval_set_is_the_models(small, train, fresh):

@@ -163,7 +163,7 @@ def search_sample(rows: Rows, seed: int) -> Rows | None:
 def make_folds(rows: Rows, evaluation: Rows | None, settings: Settings, seed: int) -> list[Fold]:
     """Folds for the search; none if the rows are too few to hold any out."""
     n_rows, effort, objective = rows.table.n_rows, settings.effort, rows.objective
-    n_pilots = effort.n_pilots(n_rows, rows.table.n_features)
+    n_pilots = effort.n_pilots(n_rows)
     if evaluation is not None:
         # The published modes score the very bags that make the model.
         n_bags = settings.n_bags if settings.training != "auto" else None

@@ -14,6 +14,8 @@ from groves.trees.space import Space
 
 # A path ends after this many layers without a gain, but not before trees can hold an interaction.
 _PATIENCE, _MIN_LAYERS = 2, 4
+# With more features than rows, the small nodes of a further layer find only chance splits.
+_MIN_WIDE_LAYERS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +125,8 @@ class Search:
 
     def _has_stalled(self, history: list[float], rivals: Iterable[list[float]]) -> bool:
         """Whether a path's last layers fail to beat what any path reached before them."""
-        if self.settings.leaf_fractions is not None or len(history) < _MIN_LAYERS:
+        min_layers = _MIN_WIDE_LAYERS if self.space.n_features > self.space.n_rows else _MIN_LAYERS
+        if self.settings.leaf_fractions is not None or len(history) < min_layers:
             return False
         earlier = min(min(rival[: len(history) - _PATIENCE]) for rival in rivals)
         recent = min(history[-_PATIENCE:])

@@ -41,13 +41,9 @@ class Effort:
         by_time = min(max(self.bagged_rows // n_rows, low), high)
         return max(min(by_time, self.max_bytes // grove_bytes) // 4 * 4, MIN_BAGS)
 
-    def n_pilots(self, n_rows: int, n_features: int) -> int:
-        """A sixth of the budget for bags, in twos.
-
-        Where features outnumber rows, a row costs in proportion to those that a node draws.
-        """
-        cost = n_rows * (math.isqrt(n_features) if n_features > n_rows else 1)
-        return min(max(self.bagged_rows // cost // 12 * 2, 2), self.max_pilots)
+    def n_pilots(self, n_rows: int) -> int:
+        """A sixth of the budget for bags, in twos."""
+        return min(max(self.bagged_rows // n_rows // 12 * 2, 2), self.max_pilots)
 
 
 EFFORTS = {
