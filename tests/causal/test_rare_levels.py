@@ -87,10 +87,61 @@ def test_levels_of_five_rows_confound_nothing(name):
     data = shops(100_000, 18_000)
     effect = METHODS[name](data, **ROLES)
     assert abs(effect.estimate - 1) < 3 * effect.std_error < 0.03
-    alone = data.select(pl.col("d").all().over("shop") & (pl.len().over("shop") > 1))["d"]
+    alone = data.select(pl.col("d").all().over("shop"))["d"]
     assert effect.diagnostics["n_alone"] == alone.sum()
     assert not effect.weights[alone.to_numpy()].any()
     assert f"{alone.sum():,} rows whose level the other arm lacks" in str(effect)
+
+
+def in_levels(level, seed, treated=None, slope=1):
+    generator = np.random.default_rng(seed)
+    x, pull = generator.normal(size=len(level)), generator.normal(size=level.max() + 1)[level]
+    d = generator.random(len(level)) < expit(x / 3 + pull) if treated is None else treated
+    y = d + slope * x + pull + generator.normal(size=len(level))
+    return pl.DataFrame({"x": x, "level": level, "d": d, "y": y}).cast({"level": pl.String})
+
+
+ZIPF = np.exp(np.random.default_rng(0).uniform(0, 8, 3000)).astype(int)
+SMALL_LEVELS = {
+    "threes": partial(in_levels, np.arange(3000) // 3),
+    "few fives": partial(in_levels, np.arange(900) // 5),
+    "beside a strong covariate": partial(in_levels, np.arange(3000) // 5, slope=10),
+    "zipf": partial(in_levels, ZIPF),
+    "pairs": partial(in_levels, np.arange(1000) // 2, treated=np.arange(1000) % 2 == 0),
+}
+
+
+@pytest.mark.parametrize("design", SMALL_LEVELS)
+@pytest.mark.parametrize(
+    "method",
+    [
+        partial(groves.residual_balance, estimand="ate"),
+        partial(groves.propensity_weighting, method="overlap"),
+    ],
+)
+def test_small_levels_give_honest_intervals(design, method):
+    effects = [method(SMALL_LEVELS[design](seed), **ROLES) for seed in range(25)]
+    errors = np.array([(one.estimate - 1) / one.std_error for one in effects])
+    assert abs(errors.mean()) < 0.7
+    assert 0.6 < errors.std() < 1.45
+
+
+def test_leaving_many_rows_out_is_poor_overlap_and_spares_the_other_methods():
+    data = in_levels(np.arange(3000) // 5, 0)
+    found = groves.compare_estimators(
+        data, **ROLES, methods=["difference_in_means", "residual_balance"]
+    )
+    assert found["difference_in_means"].n_rows == 3000
+    figures = found["residual_balance"].diagnostics
+    assert (figures["overlap"], figures["outside_on"]) == ("poor", "level")
+    assert figures["share_outside"] == pytest.approx(figures["n_alone"] / data["d"].sum())
+
+
+def test_a_category_that_names_the_assigned_clusters_is_refused():
+    level = np.arange(3200) // 8
+    data = in_levels(level, 0, level % 2 == 0).with_columns(site="level")
+    with pytest.raises(ValueError, match="covariate 'level' lies in one cluster of 'site'"):
+        groves.propensity_weighting(data, **ROLES, method="overlap", clusters="site")
 
 
 def test_a_category_alone_gives_the_mean_of_its_levels_effects():

@@ -1,7 +1,7 @@
 """An effect as the arms' outcome models at the target, corrected by their weighted residuals."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ _MAX_BENDS = 2
 _ROWS_PER_SIDE = 20
 # In standard errors of the difference in means.
 _APART = 3.0
+# With more terms per row than this, least squares mostly fits noise.
+MAX_TERMS_PER_ROW = 0.8
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,20 @@ def refit(
 ) -> ArmModel:
     """Least squares on the arm. With it, the loadings balance `columns` exactly."""
     own = arms.own_terms[arm] if columns is arms.terms.columns else columns.rows(arm.rows)
-    fit, outcomes = Regression.fit(own, arm.weights), arms.outcomes[arm.rows]
+    fit, known = Regression.fit(own, arm.weights), np.zeros(len(target))
+    if columns.n_levels and fit.rank > MAX_TERMS_PER_ROW * len(arm.rows):
+        # As in matched pairs, the levels leave the arm no rows for slopes, so both arms give them.
+        doses = arms.study.treatment.values[:, None]
+        pooled = Regression.fit(columns.with_dense(doses), arms.weights)
+        known = pooled.predict(arms.outcomes, columns.with_dense(np.zeros_like(doses)))
+        columns = columns.with_one_category()
+        columns = replace(columns, dense=columns.dense[:, :0])
+        fit = Regression.fit(columns.rows(arm.rows), arm.weights)
+    outcomes = (arms.outcomes - known)[arm.rows]
     shortfalls = target.copy()
     shortfalls[arm.rows] -= weights[arm.rows]
     return ArmModel(
-        fit.predict(outcomes, columns),
+        known + fit.predict(outcomes, columns),
         # Selected columns fit some of the noise too, which the larger correction offsets.
         fit.errors(outcomes, arm.clusters, 1.0 if is_selected else 0.5),
         weights[arm.rows] + fit.loadings(shortfalls, columns),

@@ -42,10 +42,18 @@ class Arm:
         return take_rows(matrix, self.rows)
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """The rows whose level of `category` the other arm lacks, and their share of the target."""
+
+    n_rows: int
+    share: float
+    category: str
+
+
 @dataclass(frozen=True, eq=False)
 class Arms(Cohort):
-    # Rows left out because the other arm lacks their level.
-    n_alone: int = 0
+    left_out: LeftOut | None = None
 
     @classmethod
     def of(cls, cohort: Cohort) -> Arms:

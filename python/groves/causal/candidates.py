@@ -74,7 +74,11 @@ class Candidates:
 
     @cached_property
     def for_outcome(self) -> Positions:
-        """The candidates that predict the outcome within arms. Pooling doubles the evidence."""
+        return self._with_categories(*self.outcome_lasso)
+
+    @cached_property
+    def outcome_lasso(self) -> tuple[Positions, Floats]:
+        """What predicts the outcome within arms, which pools their evidence; and the residuals."""
         moments, indices = self.moments, self.arms.is_treated.astype(np.intp)
 
         def centred(chosen: Positions) -> TermMatrix:
@@ -87,6 +91,7 @@ class Candidates:
         columns = selection.Wide(
             centred,
             self.in_matrix_order,
+            self.head,
             # Residuals sum to zero in each arm, so these need no centring.
             lambda vector: np.append(vector @ self.arms.terms.columns, vector @ self.components),
             np.sqrt([1 - self.arms.share, self.arms.share] @ moments.variances),
@@ -94,8 +99,7 @@ class Candidates:
             self.arms.study.treatment.values if self.arms.terms.columns.n_levels else None,
         )
         outcomes = self.arms.within_arms(self.arms.outcomes)
-        chosen, residuals = selection.outcome_columns(columns, outcomes, self.arms.weights)
-        return self._with_categories(chosen, residuals)
+        return selection.outcome_columns(columns, outcomes, self.arms.weights)
 
     def _with_categories(self, chosen: Positions, residuals: Floats) -> Positions:
         """Adds the levels of each category that explains `residuals` as a whole, commonest first.
@@ -115,10 +119,11 @@ class Candidates:
         own = selection.Wide(
             lambda chosen: self.take(chosen, arm),
             self.in_matrix_order,
+            self.head,
             lambda vector: np.append(vector @ terms, vector @ components),
             np.sqrt(self.moments.variances[arm.index]),
         )
-        outcomes, head = self.arms.outcomes[arm.rows], forced[: len(arm.rows) // 3]
+        outcomes, head = self.arms.outcomes[arm.rows], self.head(forced, len(arm.rows) // 3)
         return selection.outcome_columns(own, outcomes, arm.weights, head)[0]
 
     @cached_property

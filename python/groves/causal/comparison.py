@@ -20,6 +20,7 @@ from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import read_model
 from groves.causal.reading import read_arms
 from groves.causal.residual_balance import balance_arms
+from groves.causal.small_levels import comparable
 from groves.causal.weighting import weight_by_propensity, weight_stably
 from groves.data.study import Roles
 from groves.data.treatment import Level
@@ -113,25 +114,34 @@ class _Context:
         return replace(self.arms, terms=Cohort.prepare(self.arms.study, taming="levels").terms)
 
     @functools.cached_property
+    def comparable(self) -> Arms:
+        return comparable(self.arms, self.estimand)
+
+    @functools.cached_property
     def logistic(self) -> Propensity:
-        return Propensity.fit(self.arms)
+        return Propensity.fit(self.comparable)
+
+    @property
+    def overlap_logistic(self) -> Propensity:
+        arms = comparable(self.arms, "ato")
+        return self.logistic if arms is self.comparable else Propensity.fit(arms)
 
 
 _METHODS: dict[str, Callable[[_Context], CausalEffect]] = {
     "difference_in_means": lambda on: regression.compare_means(on.arms, on.estimand),
-    "regression_adjustment": lambda on: regression.regress_on_all(on.arms, on.estimand),
-    "double_selection": lambda on: regression.regress_on_selected(on.arms, on.estimand),
+    "regression_adjustment": lambda on: regression.regress_on_all(on.comparable, on.estimand),
+    "double_selection": lambda on: regression.regress_on_selected(on.comparable, on.estimand),
     "matching": lambda on: match_arms(on.logistic, on.estimand, Rule()),
     "inverse_weighting": lambda on: weight_by_propensity(on.logistic, on.estimand),
     "groves_inverse_weighting": lambda on: weight_by_propensity(
-        on.fit_groves(on.arms, on.estimand), on.estimand
+        on.fit_groves(on.comparable, on.estimand), on.estimand
     ),
-    "overlap_weighting": lambda on: weight_by_propensity(on.logistic, "ato"),
-    "stable_weighting": lambda on: weight_stably(on.arms, on.estimand),
+    "overlap_weighting": lambda on: weight_by_propensity(on.overlap_logistic, "ato"),
+    "stable_weighting": lambda on: weight_stably(on.comparable, on.estimand),
     "published_residual_balance": lambda on: balance_arms(
-        on.arms, on.estimand, scope="sample", folding=(on.plan.seed, on.plan.n_threads)
+        on.comparable, on.estimand, scope="sample", folding=(on.plan.seed, on.plan.n_threads)
     ),
-    "residual_balance": lambda on: balance_arms(on.arms, on.estimand),
+    "residual_balance": lambda on: balance_arms(on.comparable, on.estimand),
     "double_ml": lambda on: on.cross_fit(estimand=on.estimand),
     "partially_linear_double_ml": lambda on: replace(
         on.cross_fit(model="partially_linear"), method="partially_linear_double_ml"
@@ -172,7 +182,7 @@ def compare_estimators(
     plan = Plan(seed=seed, n_threads=n_threads, progress=progress)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
     fit_groves = read_model("groves", seed, n_threads, progress)
-    context = _Context(read_arms(data, roles, estimand, expand), estimand, plan, fit_groves)
+    context = _Context(read_arms(data, roles, expand), estimand, plan, fit_groves)
     effects, skipped = {}, {}
     for name in names:
         try:

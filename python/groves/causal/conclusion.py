@@ -12,6 +12,7 @@ from groves.causal.arms import Arms
 from groves.causal.cohort import Cohort
 from groves.causal.effect import CausalEffect
 from groves.causal.inference import Inference, infer
+from groves.causal.small_levels import ways_of
 from groves.data.vectors import MAX_SIZE, Floats
 
 
@@ -58,7 +59,7 @@ class Findings:
 
 def conclude(arms: Arms, method: str, estimand: str, estimate: Estimate) -> CausalEffect:
     inference = infer(
-        estimate.value, estimate.influences, arms.study.ways, estimate.loadings, estimate.bias
+        estimate.value, estimate.influences, ways_of(arms), estimate.loadings, estimate.bias
     )
     findings = diagnose(arms, estimate) | Findings(estimate.figures, estimate.columns)
     names = {"method": method, "estimand": estimand, "scope": estimate.scope}
@@ -81,7 +82,7 @@ def diagnose(arms: Arms, weighting: Weighting) -> Findings:
         "share_outside": support.share_outside,
         "outside_on": support.term,
     }
-    figures |= {"n_alone": arms.n_alone} if arms.n_alone else {}
+    figures |= {"n_alone": arms.left_out.n_rows} if arms.left_out else {}
     columns = {"treated": arms.is_treated, "weight": weights, "base_weight": arms.even_weights}
     return Findings(figures, columns | {"overlap_score": scores[0]}, balance)
 

@@ -17,7 +17,7 @@ from groves.causal.effect import CausalEffect
 from groves.causal.least_squares import Basis
 from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import read_model
-from groves.causal.reading import read_arms
+from groves.causal.reading import read_comparable
 from groves.causal.tilting import Tilt
 from groves.data.study import Roles
 from groves.data.term_matrix import take_rows
@@ -87,7 +87,7 @@ def propensity_matching(
             "estimand='ate' matches both arms to each other, so it needs replace=True."
         )
     model = read_model(propensity, random_state, n_jobs, progress)
-    arms = read_arms(
+    arms = read_comparable(
         data, Roles(outcome, treatment, covariates, treated, clusters), estimand, expand
     )
     return match_arms(model(arms, estimand), estimand, rule)

@@ -94,6 +94,8 @@ def assess(arms: Arms, scores: Floats, target: Floats) -> Overlap:
     share = float(shares[0 if shares[0, worst] > _SHARES[0] else 1 :, worst].max())
     verdict = "none" if is_none else "poor" if is_cause.any() else "good"
     term = names[worst] if worst < n_terms and share > 0 else None
+    if verdict == "good" and arms.left_out and arms.left_out.share > _POOR_SHARE:
+        return Overlap("poor", arms.left_out.share, arms.left_out.category)
     return Overlap(verdict, min(share, 1.0), term)
 
 

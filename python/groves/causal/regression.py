@@ -5,18 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from groves import arguments
-from groves.causal.adjustment import ArmModel, combine, refit
+from groves.causal.adjustment import MAX_TERMS_PER_ROW, ArmModel, combine, refit
 from groves.causal.arms import ESTIMANDS, Arm, Arms, UnsuitableError
 from groves.causal.conclusion import conclude
 from groves.causal.effect import CausalEffect
-from groves.causal.reading import read_arms
+from groves.causal.reading import read_arms, read_comparable
 from groves.causal.selection import NO_COLUMNS
 from groves.data.study import Roles
 from groves.data.treatment import Level
 from groves.reportable import recorded
-
-# With more terms per row than this, least squares mostly fits noise.
-_MAX_TERMS_PER_ROW = 0.8
 
 
 @recorded
@@ -39,7 +36,7 @@ def difference_in_means(
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
-    return compare_means(read_arms(data, roles, None), estimand)
+    return compare_means(read_arms(data, roles, needs_covariates=False), estimand)
 
 
 @recorded
@@ -62,7 +59,7 @@ def regression_adjustment(
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
-    return regress_on_all(read_arms(data, roles, estimand, expand), estimand)
+    return regress_on_all(read_comparable(data, roles, estimand, expand), estimand)
 
 
 @recorded
@@ -84,7 +81,7 @@ def double_selection(
     """
     arguments.choice("estimand", estimand, ESTIMANDS)
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
-    return regress_on_selected(read_arms(data, roles, estimand, expand), estimand)
+    return regress_on_selected(read_comparable(data, roles, estimand, expand), estimand)
 
 
 def compare_means(arms: Arms, estimand: str) -> CausalEffect:
@@ -101,7 +98,7 @@ def regress_on_all(arms: Arms, estimand: str) -> CausalEffect:
     matrix, target = arms.terms.columns, arms.target(estimand)
 
     def fit(arm: Arm) -> ArmModel:
-        if matrix.shape[1] + 1 > _MAX_TERMS_PER_ROW * len(arm.rows):
+        if matrix.shape[1] + 1 > MAX_TERMS_PER_ROW * len(arm.rows):
             raise UnsuitableError(
                 f"{len(arm.rows):,} {arm.name} rows are too few for least squares on "
                 f"{matrix.shape[1]:,} terms. Use double_selection or residual_balance."

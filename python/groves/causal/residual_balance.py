@@ -13,7 +13,7 @@ from groves.causal.adjustment import ArmModel, combine, outcome_model
 from groves.causal.arms import ESTIMANDS, Arm, Arms
 from groves.causal.conclusion import conclude
 from groves.causal.effect import CausalEffect
-from groves.causal.reading import read_arms
+from groves.causal.reading import read_comparable
 from groves.causal.weights import Programme, read_cap, read_strength
 from groves.data.study import Roles
 from groves.data.treatment import Level
@@ -87,7 +87,12 @@ def residual_balance(
     folding = (seed, n_threads) if is_published else None
     roles = Roles(outcome, treatment, covariates, treated, clusters, sample_weight)
     return balance_arms(
-        read_arms(data, roles, estimand, expand), estimand, strength, max_weight, scope, folding
+        read_comparable(data, roles, estimand, expand),
+        estimand,
+        strength,
+        max_weight,
+        scope,
+        folding,
     )
 
 

@@ -104,6 +104,8 @@ class Wide:
     take: Callable[[Positions], TermMatrix]
     # The positions in the order in which `take` gives them.
     order: Callable[[Positions], Positions]
+    # The first so many, not counting those that take no room.
+    head: Callable[[Positions, int], Positions]
     # Every column's product with a vector of residuals.
     products: Callable[[Floats], Floats]
     # The standard deviations.
@@ -125,7 +127,7 @@ def outcome_columns(
     """The scaled lasso: the penalty follows the noise that a refit on the support leaves.
 
     Each round's lasso is offered the support and the columns closest to the refit's residuals.
-    The support never exceeds half the rows. Returns it, and the last refit's residuals.
+    Its head never exceeds half the rows. Returns it, and the last refit's residuals.
     """
     n_rows, weights = len(outcomes), weights / weights.sum()
     chosen, earlier_noise, negligible = forced, math.inf, _NEGLIGIBLE * np.abs(outcomes).max()
@@ -133,7 +135,7 @@ def outcome_columns(
     for _ in range(_MAX_ROUNDS):
         fit = Regression.fit(columns.with_control(chosen), weights)
         residuals = fit.residuals(outcomes)
-        noise = math.sqrt(weights @ residuals**2) * n_rows / (n_rows - fit.rank)
+        noise = math.sqrt(weights @ residuals**2) * n_rows / max(n_rows - fit.rank, 1)
         slopes = np.abs(columns.products(weights * residuals)) / (columns.spreads + _NEGLIGIBLE)
         if slopes.max() <= threshold * noise + negligible or noise > _SETTLED * earlier_noise:
             break
@@ -146,7 +148,9 @@ def outcome_columns(
             offered = np.append(-1, offered)
         factors = np.where(np.isin(offered, forced) | (offered < 0), 0.0, 1.0)
         support = _lasso(problem, threshold * noise, factors)
-        chosen = np.append(forced, offered[support[factors[support] > 0]])[: n_rows // 2]
+        chosen = columns.head(
+            np.append(forced, offered[support[factors[support] > 0]]), n_rows // 2
+        )
         earlier_noise = noise
     return chosen, residuals
 

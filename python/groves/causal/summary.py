@@ -84,7 +84,8 @@ def _diagnostic_lines(figures: Mapping[str, Any]) -> dict[str, str]:
         ("Largest weight", "max_weight"): "{max_weight:.2%} of its arm",
         ("Worst imbalance", "max_imbalance"): "{max_imbalance:.3f} SD, on {least_balanced!r}; "
         "{max_imbalance_before:.3f} before",
-        ("Left out", "n_alone"): "{n_alone:,} rows whose level the other arm lacks",
+        ("Left out", "n_alone"): "{n_alone:,} rows whose level the other arm lacks; the effect is "
+        "that on the others",
         ("Unmatched", "n_unmatched"): "{n_unmatched:,} rows; the effect is that on the others",
         ("Extreme", "n_extreme_propensities"): "{n_extreme_propensities:,} rows have a "
         "propensity below 0.01 or above 0.99",

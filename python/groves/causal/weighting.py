@@ -16,7 +16,7 @@ from groves.causal.effect import CausalEffect
 from groves.causal.least_squares import Basis
 from groves.causal.propensity import Propensity
 from groves.causal.propensity_models import PROPENSITY_MODELS, read_model
-from groves.causal.reading import read_arms
+from groves.causal.reading import read_comparable
 from groves.causal.tilting import DEFAULT_CLIP, Tilt
 from groves.causal.weights import Programme
 from groves.data.study import Roles
@@ -88,9 +88,9 @@ def propensity_weighting(
         raise ValueError(f"tolerance applies only to method='stable'; got method={method!r}.")
     if method == "stable":
         tolerance = None if tolerance is None else arguments.number("tolerance", tolerance, 0, 1e6)
-        return weight_stably(read_arms(data, roles, estimand, expand), estimand, tolerance)
+        return weight_stably(read_comparable(data, roles, estimand, expand), estimand, tolerance)
     return weight_by_propensity(
-        model(read_arms(data, roles, estimand, expand), estimand), estimand, clip
+        model(read_comparable(data, roles, estimand, expand), estimand), estimand, clip
     )
 
 

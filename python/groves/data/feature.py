@@ -24,7 +24,7 @@ _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "day": 86_400 * 10**9}
 _EXACT_INTEGERS = 2**53
 # In a column with more levels than this, a level seen once is treated as missing: nothing can be
 # learned of it, and an identifier column would otherwise fill the model with its labels.
-_MANY_LEVELS = 32
+MANY_LEVELS = 32
 _FEW_ROWS = 64
 _LABELS = (pl.String, pl.Categorical, pl.Enum)
 _PLAIN_NUMBERS = {
@@ -128,7 +128,7 @@ def _all_missing(values: Values) -> bool:
 
 def _levels(values: pl.Series) -> tuple[str, ...]:
     counts = values.cast(pl.String).alias("label").drop_nulls().value_counts(name="count")
-    if counts.height > _MANY_LEVELS:
+    if counts.height > MANY_LEVELS:
         repeated = counts["count"] > 1
         counts = pl.DataFrame([column.filter(repeated) for column in counts])
     labels = counts["label"].to_list()

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from groves.data.vectors import Floats
 from groves.resources import require_memory
 
 type Positions = NDArray[np.intp]
+
+FEWER_LEVELS = "Merge rare categories, or use double_ml, which takes any number of levels."
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +98,10 @@ class TermMatrix:
         if not self.n_levels:
             return self.dense
         n_rows, n_columns = self.shape
-        advice = "Merge rare categories, or use double_ml, which takes any number of levels."
         # Least squares makes three copies.
-        require_memory(32 * n_rows * n_columns, f"{n_columns:,} columns of covariates", advice)
+        require_memory(
+            32 * n_rows * n_columns, f"{n_columns:,} columns of covariates", FEWER_LEVELS
+        )
         matrix = np.zeros(self.shape, order="F")
         matrix[:, : self.n_dense] = self.dense
         for codes in self.codes:
@@ -109,8 +113,6 @@ class TermMatrix:
         """A NumPy matrix or, if there are levels, SciPy's compressed columns."""
         if not self.n_levels:
             return self.dense
-        from scipy import sparse
-
         codes = np.concatenate(self.codes)
         cells = np.flatnonzero(codes < self.n_levels)
         entries = (self.heights[codes[cells]], (cells % len(self.dense), codes[cells]))

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy import sparse
 
 from groves.data.columns import Columns
 from groves.data.design import Encoding, is_rounding
-from groves.data.feature import Feature, kind_of
+from groves.data.feature import MANY_LEVELS, Feature, kind_of
 from groves.data.series import Values
-from groves.data.term_matrix import Positions, TermMatrix
+from groves.data.term_matrix import FEWER_LEVELS, Positions, TermMatrix
 from groves.data.vectors import Floats, is_zero_or_one
 from groves.resources import require_memory
 
@@ -113,13 +114,14 @@ def _encode(
         encoding = Encoding.fit(rest, weights)
         added = [(others[position], name) for position, name in encoding.terms]
         encoded = encoding.encode(rest)
-        if not is_dense and not isinstance(encoded, np.ndarray):
-            is_rare, levels = _rare_levels(encoding, encoded)
+        has_many = np.array([len(one.levels) > MANY_LEVELS for one in encoding.schema.features])
+        if not is_dense and has_many.any():
+            encoded = sparse.csc_array(encoded)
+            is_rare, levels = _rare_levels(encoding, encoded, has_many)
             rare_terms = list(compress(added, is_rare))
             added, encoded = list(compress(added, ~is_rare)), encoded[:, ~is_rare]
         terms += added
-        advice = "Merge rare categories, or use double_ml, which takes any number of levels."
-        _require_room(columns.n_rows, len(terms), advice)
+        _require_room(columns.n_rows, len(terms), FEWER_LEVELS)
     sources = np.array([position for position, _ in terms], np.intp)
     order = np.argsort(sources, kind="stable")
     places, matrix = np.argsort(order), np.zeros((columns.n_rows, len(terms)), order="F")
@@ -135,11 +137,12 @@ def _encode(
     return replace(levels, dense=matrix), [name for _, name in terms], sources
 
 
-def _rare_levels(encoding: Encoding, encoded: Any) -> tuple[NDArray[np.bool_], TermMatrix]:
+def _rare_levels(
+    encoding: Encoding, encoded: Any, has_many: NDArray[np.bool_]
+) -> tuple[NDArray[np.bool_], TermMatrix]:
     """Which of the sparse matrix's columns are rare levels, and those columns."""
     n_rows, sources = encoded.shape[0], np.array([position for position, _ in encoding.terms])
-    is_category = np.array([one.kind == "categories" for one in encoding.schema.features])
-    is_rare = is_category[sources] & (np.diff(encoded.indptr) < _RARE * n_rows)
+    is_rare = has_many[sources] & (np.diff(encoded.indptr) < _RARE * n_rows)
     categories, owners = np.unique_inverse(sources[is_rare])
     entries, codes = (
         encoded[:, is_rare].tocoo(),
