@@ -121,42 +121,61 @@ impl Binning {
 }
 
 fn search_cuts<T: Copy + Into<f64>>(cuts: &[f64], values: &ArrayView1<T>, bins: &mut [u8]) {
-    let n_grouped = values.len() / SEARCH_GROUP * SEARCH_GROUP;
-    if n_grouped > 0 {
-        let mut padded = [i64::MAX; 256];
-        for (padded, &cut) in padded.iter_mut().zip(cuts) {
-            *padded = key(cut);
+    if values.len() < SEARCH_GROUP {
+        for (bin, value) in bins
+            .iter_mut()
+            .zip(values.iter().map(|&value| value.into()))
+        {
+            *bin = cuts.partition_point(|&cut| cut < value) as u8 + u8::from(!value.is_nan());
         }
-        let range = (cuts.len() + 1).next_power_of_two();
-        for (group, bins) in bins[..n_grouped].as_chunks_mut().0.iter_mut().enumerate() {
-            let value = |index| values[group * SEARCH_GROUP + index].into();
-            *bins = search_group(&padded, range, std::array::from_fn(value));
-        }
+        return;
     }
-    for row in n_grouped..values.len() {
-        let value = values[row].into();
-        bins[row] = cuts.partition_point(|&cut| cut < value) as u8 + u8::from(!value.is_nan());
+    let mut padded = [i64::MAX; 256];
+    for (padded, &cut) in padded.iter_mut().zip(cuts) {
+        *padded = key(cut);
+    }
+    let range = (cuts.len() + 1).next_power_of_two();
+    let (mut keys, mut rows) = ([0; 256], [0_u8; 256]);
+    for (values, bins) in values
+        .axis_chunks_iter(Axis(0), 256)
+        .zip(bins.chunks_mut(256))
+    {
+        // Only the values that are present are searched for.
+        let mut n_present = 0;
+        for row in 0..values.len() {
+            let value = values[row].into();
+            (keys[n_present % 256], rows[n_present % 256]) = (key(value), row as u8);
+            n_present += usize::from(!value.is_nan());
+        }
+        let mut ranks = [0; 256];
+        let groups = ranks.as_chunks_mut().0.iter_mut().zip(keys.as_chunks().0);
+        for (ranks, keys) in groups.take(n_present.div_ceil(SEARCH_GROUP)) {
+            *ranks = search_group(&padded, range, keys);
+        }
+        bins[..values.len()].fill(0);
+        for (&row, rank) in rows[..n_present].iter().zip(ranks) {
+            bins[usize::from(row)] = rank as u8 + 1;
+        }
     }
 }
 
-/// Binary searches in step, so that each one's wait for a cut overlaps the others'. They compare
-/// keys, which takes half as long as comparing floats.
+/// Binary searches in step, so that each one's wait for a cut overlaps the others'.
 #[inline(always)]
 fn search_group(
     cuts: &[i64; 256],
     range: usize,
-    values: [f64; SEARCH_GROUP],
-) -> [u8; SEARCH_GROUP] {
-    // Invariant: a value has from `rank` to `rank + 2 * half - 1` cuts below it.
-    let (mut ranks, keys) = ([0; SEARCH_GROUP], values.map(key));
+    keys: &[i64; SEARCH_GROUP],
+) -> [usize; SEARCH_GROUP] {
+    // Invariant: a key has from `rank` to `rank + 2 * half - 1` cuts below it.
+    let mut ranks = [0; SEARCH_GROUP];
     for half in [128, 64, 32, 16, 8, 4, 2, 1] {
         if half < range {
-            for (rank, value) in ranks.iter_mut().zip(keys) {
-                *rank = select_unpredictable(cuts[*rank + half - 1] < value, *rank + half, *rank);
+            for (rank, &key) in ranks.iter_mut().zip(keys) {
+                *rank = select_unpredictable(cuts[*rank + half - 1] < key, *rank + half, *rank);
             }
         }
     }
-    std::array::from_fn(|index| (ranks[index] as u8 + 1) * u8::from(!values[index].is_nan()))
+    ranks
 }
 
 /// Flips a float's bits so that integer order is numeric order. It is its own inverse.

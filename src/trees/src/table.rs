@@ -10,6 +10,8 @@ use crate::error::{Error, require};
 /// Rows that routing handles at once. Columns are padded to a multiple of it.
 pub(crate) const ROW_BLOCK: usize = 256;
 const CACHE_LINE: usize = 64;
+/// Doubles that stay in the second-level cache.
+const CACHED_CELLS: usize = 1 << 15;
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
@@ -50,8 +52,9 @@ impl Bins {
         let mut bins = Self::new(n_rows);
         let mut outputs: Vec<_> = bins.add_columns(binnings).collect();
         // A few rows at a time, so that the lines of a row-major matrix are read only once.
-        for start in (0..n_rows).step_by(ROW_BLOCK) {
-            let rows = first + start..first + n_rows.min(start + ROW_BLOCK);
+        let step = (CACHED_CELLS / columns.len()).max(ROW_BLOCK);
+        for start in (0..n_rows).step_by(step) {
+            let rows = first + start..first + n_rows.min(start + step);
             for (((narrow, wide), binning), column) in outputs.iter_mut().zip(binnings).zip(columns)
             {
                 let wide = wide.get_mut(start..).unwrap_or_default();
