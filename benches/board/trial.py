@@ -20,6 +20,7 @@ from benches.common import peak_growth, timed
 
 # A quicker call is timed again, now that its imports and caches are warm, up to so many times.
 _QUICK, _REPEATS, _TICK = 0.5, 7, 0.001
+_SETTLING = 0.3
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     ["benches.board.trial", "groves.discovery.pipeline", "groves.causal.comparison", "pandas"]
@@ -65,6 +66,8 @@ def _serve(sender: Connection, folder: str, call: str, side: str, shape: str, n:
         job(Table(replace(SHAPES[shape], n_rows=200, n_columns=5)), n)()
     work = job(Table(SHAPES[shape]), n)
     threadpool_limits(n)
+    # That starts BLAS's threads, which spin for a while and would take a core from either side.
+    time.sleep(_SETTLING)
     sender.send("ready")
     try:
         outcome = _observe(work)
