@@ -217,3 +217,11 @@ def test_bad_input(tiny, monkeypatch):
     monkeypatch.setitem(sys.modules, "shap", None)
     with pytest.raises(ImportError, match=r"groves\[shap\]"):
         model.explain(X)
+
+
+def test_a_chain_of_a_thousand_splits_is_explained():
+    X, y = np.eye(1600, dtype=np.float32), np.random.default_rng(0).normal(size=1600)
+    model = groves.BaggedTreesRegressor(n_bags=1, oob_score=False, random_state=0).fit(X, y)
+    explanation = model.explain(X[:3], background=X)
+    totals = explanation.values.sum(axis=1) + explanation.base_values
+    assert_allclose(totals, model.predict(X[:3]), atol=1e-4)

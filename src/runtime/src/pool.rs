@@ -7,6 +7,8 @@ use std::time::Duration;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
+/// Walks of a tree recurse, and one-hot columns can make it thousands of nodes deep.
+const STACK_BYTES: usize = 16 << 20;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the computation was cancelled")]
@@ -58,7 +60,11 @@ pub fn run<T: Send>(
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(n_threads.max(1))
         .spawn_handler(|thread| {
-            threads.push(std::thread::Builder::new().spawn(|| thread.run())?);
+            threads.push(
+                std::thread::Builder::new()
+                    .stack_size(STACK_BYTES)
+                    .spawn(|| thread.run())?,
+            );
             Ok(())
         })
         .build()?;

@@ -2,6 +2,7 @@
 //!
 //! A node's rows are scattered over the table. A batch of them is first gathered, by a short loop
 //! whose cache misses overlap, and then added eight features at a time from consecutive memory.
+//! `add_columns` instead reads a few features where they lie.
 
 use rayon::prelude::*;
 use std::array;

@@ -17,7 +17,8 @@ use crate::tree::{Split, Tree};
 
 /// Rows that go through a tree together, in the lanes of vectors.
 const BATCH_ROWS: usize = 32;
-type Batch = [f64; BATCH_ROWS];
+/// A walk takes memory for each row and the square of the depth, so deeper trees take single rows.
+const MAX_BATCH_DEPTH: usize = 128;
 
 /// Both are for the mean of the bags' sums.
 pub struct Shapley {
@@ -44,6 +45,29 @@ impl Ensemble {
                 Ok((node_weights(tree, background), depth(tree)))
             })
             .collect::<Result<_, Cancelled>>()?;
+        let values = if weighted.iter().all(|tree| tree.1 <= MAX_BATCH_DEPTH) {
+            self.shapley_values::<BATCH_ROWS>(table, &weighted, control)?
+        } else {
+            self.shapley_values::<1>(table, &weighted, control)?
+        };
+        let n_bags = self.bags().len() as f64;
+        let mut expected = vec![0.0; self.n_outputs()];
+        for (&(output, tree), (weights, _)) in trees.iter().zip(&weighted) {
+            let leaves = tree.values().iter().zip(&weights[tree.splits().len()..]);
+            let total: f64 = leaves.map(|(&value, w)| f64::from(value) * w).sum();
+            expected[output] += total / weights[0] / n_bags;
+        }
+        Ok(Shapley { values, expected })
+    }
+
+    /// `weighted` has each tree's node weights and its depth.
+    fn shapley_values<const ROWS: usize>(
+        &self,
+        table: &Table,
+        weighted: &[(Vec<f64>, usize)],
+        control: &Control,
+    ) -> Result<Vec<f64>, Cancelled> {
+        let trees: Vec<_> = self.trees().collect();
         let (n_features, n_bags) = (self.binnings().len(), self.bags().len() as f64);
         // A path has at most this many features, and n points integrate up to degree 2n - 1.
         let n_points = |depth: usize| depth.min(n_features).div_ceil(2);
@@ -52,23 +76,23 @@ impl Ensemble {
 
         let width = self.n_outputs() * n_features;
         let mut values = vec![0.0; table.n_rows() * width];
-        let batches = values.par_chunks_mut(BATCH_ROWS * width).enumerate();
+        let batches = values.par_chunks_mut(ROWS * width).enumerate();
         batches.try_for_each(|(batch, values)| {
-            let mut by_column = vec![[0.0; BATCH_ROWS]; width];
-            let (mut path, mut stack) = (vec![(1.0, [1.0; BATCH_ROWS]); n_features], Vec::new());
-            for (&(output, tree), (weights, depth)) in trees.iter().zip(&weighted) {
+            let mut by_column = vec![[0.0; ROWS]; width];
+            let (mut path, mut stack) = (vec![(1.0, [1.0; ROWS]); n_features], Vec::new());
+            for (&(output, tree), (weights, depth)) in trees.iter().zip(weighted) {
                 control.check()?;
                 let rule = &rules[n_points(*depth)];
                 let size = (2 * (depth + 1) * rule.len()).max(stack.len());
-                stack.resize(size, [0.0; BATCH_ROWS]);
-                stack[..rule.len()].fill([1.0 / n_bags; BATCH_ROWS]);
+                stack.resize(size, [0.0; ROWS]);
+                stack[..rule.len()].fill([1.0 / n_bags; ROWS]);
                 let mut walk = Walk {
                     level: Level::new(),
                     tree,
                     weights,
                     rule,
                     bins: table.bins(),
-                    first_row: batch * BATCH_ROWS,
+                    first_row: batch * ROWS,
                     path: &mut path,
                     values: &mut by_column[output * n_features..],
                 };
@@ -81,19 +105,12 @@ impl Ensemble {
             }
             Ok::<_, Cancelled>(())
         })?;
-
-        let mut expected = vec![0.0; self.n_outputs()];
-        for (&(output, tree), (weights, _)) in trees.iter().zip(&weighted) {
-            let leaves = tree.values().iter().zip(&weights[tree.splits().len()..]);
-            let total: f64 = leaves.map(|(&value, w)| f64::from(value) * w).sum();
-            expected[output] += total / weights[0] / n_bags;
-        }
-        Ok(Shapley { values, expected })
+        Ok(values)
     }
 }
 
 /// One batch's visit to every node of one tree.
-struct Walk<'a> {
+struct Walk<'a, const ROWS: usize> {
     level: Level,
     tree: &'a Tree,
     weights: &'a [f64],
@@ -101,18 +118,18 @@ struct Walk<'a> {
     bins: &'a Bins,
     first_row: usize,
     /// Each feature's `(z, o)` so far.
-    path: &'a mut [(f64, Batch)],
-    values: &'a mut [Batch],
+    path: &'a mut [(f64, [f64; ROWS])],
+    values: &'a mut [[f64; ROWS]],
 }
 
-impl Walk<'_> {
+impl<const ROWS: usize> Walk<'_, ROWS> {
     /// `stack` starts with `Π f_j` at each point, and ends up starting with the leaves' `Σ v Π f_j`.
-    fn visit(&mut self, node: usize, stack: &mut [Batch]) {
+    fn visit(&mut self, node: usize, stack: &mut [[f64; ROWS]]) {
         dispatch!(self.level, _ => self.visit_with_vectors(node, stack));
     }
 
     #[inline(always)]
-    fn visit_with_vectors(&mut self, node: usize, stack: &mut [Batch]) {
+    fn visit_with_vectors(&mut self, node: usize, stack: &mut [[f64; ROWS]]) {
         let (tree, n_points) = (self.tree, self.rule.len());
         let Some(split) = tree.splits().get(node) else {
             return;
@@ -120,17 +137,17 @@ impl Walk<'_> {
         let (sums, rest) = stack.split_at_mut(n_points);
         let (above, below) = rest.split_at_mut(n_points);
         above.copy_from_slice(sums);
-        sums.fill([0.0; BATCH_ROWS]);
+        sums.fill([0.0; ROWS]);
         let (feature, right) = (split.feature as usize, self.goes_right(split));
         let (z_above, o_above) = self.path[feature];
-        let mut credit = [0.0; BATCH_ROWS];
+        let mut credit = [0.0; ROWS];
         for (side, child) in children(tree, split).into_iter().enumerate() {
             let child = child as usize;
             let share = self.weights[child] / self.weights[node];
             let z = z_above * share;
             // 1 for the rows that pass this test and the feature's earlier ones, or only those.
-            let (mut o, mut fails) = ([0.0; BATCH_ROWS], [0.0; BATCH_ROWS]);
-            for row in 0..BATCH_ROWS {
+            let (mut o, mut fails) = ([0.0; ROWS], [0.0; ROWS]);
+            for row in 0..ROWS {
                 o[row] = o_above[row] * (right[row] + side as f64 - 1.0).abs();
                 fails[row] = o_above[row] - o[row];
             }
@@ -145,7 +162,7 @@ impl Walk<'_> {
                     f_fails * over_above,
                     share * scale,
                 ];
-                for row in 0..BATCH_ROWS {
+                for row in 0..ROWS {
                     let failed_before = (1.0 - o_above[row]) * ratios[2];
                     product[row] =
                         above[row] * (o[row] * ratios[0] + fails[row] * ratios[1] + failed_before);
@@ -160,7 +177,7 @@ impl Walk<'_> {
                 let last = (1.0 - z_above) / (z_above * (1.0 - t) + t);
                 let changes = [(1.0 - z) / (z * (1.0 - t) + t), -1.0 / (1.0 - t)]
                     .map(|now| mass * (now - last));
-                for row in 0..BATCH_ROWS {
+                for row in 0..ROWS {
                     sum[row] += part[row];
                     credit[row] += part[row] * (o[row] * changes[0] + fails[row] * changes[1]);
                 }
@@ -174,14 +191,14 @@ impl Walk<'_> {
 
     /// 1 or 0 for each row of the batch.
     #[inline(always)]
-    fn goes_right(&self, split: &Split) -> Batch {
-        let (feature, mut right) = (split.feature as usize, [0.0; BATCH_ROWS]);
+    fn goes_right(&self, split: &Split) -> [f64; ROWS] {
+        let (feature, mut right) = (split.feature as usize, [0.0; ROWS]);
         if let Some(codes) = self.bins.wide(feature) {
             for (right, &code) in right.iter_mut().zip(&codes[self.first_row..]) {
                 *right = u8::from(split.test.sends_right(code.into())).into();
             }
         } else {
-            let bins = &self.bins.narrow(feature)[self.first_row..][..BATCH_ROWS];
+            let bins = &self.bins.narrow(feature)[self.first_row..][..ROWS];
             for (right, &bin) in right.iter_mut().zip(bins) {
                 *right = u8::from(split.test.sends_right(bin.into())).into();
             }
