@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import groves
-from groves.data import delimited
+from groves.data import delimited, plain
 from groves.data.files import read_file
 
 KINDS = [
@@ -87,3 +87,17 @@ def test_a_pipe_is_read_once(tmp_path):
     writer.start()
     assert groves.read(path, text=["a"]).rows() == [("01", 2.0), ("02", 1.5)]
     writer.join()
+
+
+def test_a_header_that_is_not_utf8_is_refused(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes("Größe,y\n1.5,2\n2.5,3\n".encode("cp1252"))
+    with pytest.raises(ValueError, match="UTF-8"):
+        groves.read(path)
+
+
+@pytest.mark.parametrize("mark", plain._MARKS)
+def test_a_mark_before_a_label_is_no_total(mark, tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        f"x,grade,y\n1.5,good,2\n2.5,poor,9\n{mark},average,4\n"
+    )
+    assert groves.read(path)["x"].to_list() == [1.5, 2.5, None]

@@ -1,6 +1,7 @@
 """A shortcut for tidy delimited files, whose plain numbers are parsed without becoming text.
 
-It gives what reading every cell as text gives, and declines wherever it might not.
+It gives what reading every cell as text gives, and declines wherever it might not. Only a
+written NaN may stay one where that reading makes it null, and the two are missing alike.
 """
 
 import csv
@@ -52,6 +53,9 @@ def read_plain(file: BinaryIO, top: str, separator: str, path: Path) -> Cells | 
     # Among marks, a written NaN is missing too.
     if not body.height or not is_filled(body).all() or (mark and _has_nan_among_nulls(body)):
         return None
+    # A mark would now look like the blank that may precede the label of a total.
+    if mark and body.item(-1, 0) is None and pl.String in body.dtypes:
+        return None
     check_names(names, body)
     if body.height > 1:
         refuse_total(body)
@@ -97,7 +101,9 @@ def _names(header: str, separator: str) -> list[str]:
             name[1:-1] if name.count('"') == 2 and name[0] == name[-1] == '"' else name
             for name in names
         ]
-    return [] if any('"' in name or "\r" in name for name in names) else [*map(str.strip, names)]
+    # The last stands for bytes that are not UTF-8.
+    is_odd = any(mark in "".join(names) for mark in '"\r\N{REPLACEMENT CHARACTER}')
+    return [] if is_odd else [*map(str.strip, names)]
 
 
 def _guess_types(lines: str, separator: str, width: int) -> tuple[Types, str]:
