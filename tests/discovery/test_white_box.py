@@ -75,3 +75,17 @@ def test_thousands_of_levels_are_pooled_without_overfitting(spread):
     new = pl.DataFrame({"shop": ["0", "7", "unseen"], "a": box.centers["a"]})
     own = [terms[f"shop={pools[level]}"] for level in ("0", "7", "(other)")]
     assert_allclose(box.predict(new) - own, terms["(intercept)"] + terms["a"] * box.centers["a"])
+
+
+@pytest.mark.parametrize("far", [None, "far"])
+def test_one_far_effect_leaves_the_other_levels_their_pools(far):
+    rng = np.random.default_rng(0)
+    codes, (x, noise) = rng.integers(300, size=9000), rng.normal(size=(2, 9000))
+    is_far = rng.random(9000) < (0.005 if far else 0.05)
+    y = x + np.where(is_far, 60, rng.normal(size=300)[codes]) + 0.3 * noise
+    shop = [far if flag else f"s{code}" for flag, code in zip(is_far, codes, strict=True)]
+    data = pl.DataFrame({"x": x, "shop": shop, "y": y})
+    box = groves.white_box(data, "y", interactions=[], by=None, random_state=0)
+    assert box.pools["pool"].n_unique() >= 10
+    alone = box.predict(pl.DataFrame({"x": [0.0], "shop": [np.nan]}))
+    assert alone[0] == box.predict(pl.DataFrame({"x": 0.0, "shop": [None, "s1"]}))[0]

@@ -21,7 +21,7 @@ _REACH = 2.0
 _MAX_SLOPE, _SLOPE_STEPS = 2.0, 6
 # The target has unit variance and single precision, so smaller differences in loss are rounding.
 RESOLUTION = 1e-10
-# No row counts for more than one in which two models are this many times their mean distance apart.
+# No row counts for more than one in which two models' squared distance is this many times its mean.
 _MAX_DISTANCE = 16.0
 
 

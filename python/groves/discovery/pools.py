@@ -39,8 +39,9 @@ class Pooling:
     def column(self, values: Values, places: NDArray[np.intp] | None = None) -> pl.Series:
         """A missing value stays missing."""
         places = self.places[self.feature.encode(values)] if places is None else places
-        is_missing = pl.Series(values).is_null().to_numpy()
-        return pl.Series([*self.labels, None], dtype=pl.String)[np.where(is_missing, -1, places)]
+        return pl.Series([*self.labels, None], dtype=pl.String)[
+            np.where(_is_missing(values), -1, places)
+        ]
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,12 @@ class Pools:
         return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
+def _is_missing(values: Values) -> NDArray[np.bool_]:
+    """pandas gives a column that is all missing as floats."""
+    series = pl.Series(values)
+    return np.isnan(series.to_numpy()) if series.dtype.is_float() else series.is_null().to_numpy()
+
+
 def _with_values(columns: Columns, new: Mapping[str, Values]) -> Columns:
     return replace(columns, values=list(map(new.get, columns.names, columns.values, strict=True)))
 
@@ -96,7 +103,8 @@ def _pool(
     by_code[codes] = np.where(codes > 0, effects, 0)
     own = 1 + np.flatnonzero(masses[1:] >= _OWN_SHARE * masses.sum())
     is_pooled = ~np.isin(codes, own)
-    edges = _edges(held_out[is_pooled], subject.weights[is_pooled])
+    is_placed = is_pooled & ~_is_missing(subject.columns[feature.name])
+    edges = _edges(held_out[is_placed], subject.weights[is_placed])
     places = np.searchsorted(edges, by_code)
     places[own] = len(edges) + 1 + np.arange(len(own))
     labels = [f"(pool {number:02})" for number in range(1, len(edges) + 2)]
@@ -112,8 +120,13 @@ def _edges(values: Floats, weights: Floats) -> Floats:
     ordered, totals = values[order], np.zeros((2, len(values) + 1))
     totals[:, 1:] = np.cumsum([weights[order], weights[order] * ordered], axis=1)
     edges = np.linspace(ordered[0], ordered[-1], _N_POOLS + 1)[1:-1]
-    for _ in range(_N_ROUNDS):
+    for round_ in range(_N_ROUNDS):
         masses, sums = np.diff(totals[:, [0, *np.searchsorted(ordered, edges, "right"), -1]])
         centres = np.unique(sums[masses > 0] / masses[masses > 0])
         edges = (centres[:-1] + centres[1:]) / 2
+        if len(centres) < _N_POOLS and round_ < _N_ROUNDS // 2:
+            # Far values leave pools empty, so the one with the most scatter is split at its centre.
+            places = np.searchsorted(edges, ordered)
+            scatters = np.bincount(places, weights[order] * (ordered - centres[places]) ** 2)
+            edges = np.union1d(edges, [centres[scatters.argmax()]])
     return edges

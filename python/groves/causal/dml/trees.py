@@ -81,7 +81,11 @@ class TreeFits:
 
     def uses(self, number: int, task: Task, starts: Floats) -> Floats:
         """A fold's corrected counts of each covariate, in one bag of the last layer."""
-        problem = Rows(self.table(number, None), task.target, None, starts).problem((), 1)
+        rows = Rows(
+            self.table(number, None), task.target, task.weights / task.weights.max(), starts
+        )
+        training = task.folds[number].training
+        problem = rows.take(training[task.weights[training] > 0]).problem((), 1)
         ((_, counts),) = problem.count_splits(self.layers[-1][number][:1], 1)
         return counts[: self.tables[number].n_features]
 
