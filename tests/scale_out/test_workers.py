@@ -80,10 +80,11 @@ def test_a_task_gets_its_share_of_a_worker_and_no_cluster(on_cluster):
 
 def test_interaction_tests_are_batched_for_the_cluster(on_dask, monkeypatch):
     monkeypatch.setattr("groves.discovery.paired._THREADS_PER_SET", 1)
-    sets = [("x1", "x6"), ("x4", "x6"), ("x1", "x4")]
-    options = {"features": ["x1", "x4", "x6"], "sets": sets, "n_jobs": 1}
+    # These do interact. A set that the model hardly joins would get no groves of its own.
+    sets = [("x1", "x2"), ("x2", "x3"), ("x1", "x3")]
+    options = {"features": ["x1", "x2", "x3"], "sets": sets, "n_jobs": 1}
     sizes = {"n_trees": 2, "leaf_fraction": 0.3, "random_state": 0}
-    widths, train = [], engine.train_groves
+    data, widths, train = groves.datasets.hooker(2000, random_state=0), [], engine.train_groves
 
     def count_sets(tasks, *rest):
         widths.append(len({problem.forbidden for problem, _ in tasks}))
@@ -91,7 +92,7 @@ def test_interaction_tests_are_batched_for_the_cluster(on_dask, monkeypatch):
 
     monkeypatch.setattr("groves.discovery.crossfit.train_groves", count_sets)
     with on_dask():
-        groves.detect_interactions(DATA.head(300), "y", **options, **sizes)
+        groves.detect_interactions(data, "y", **options, **sizes)
     # One thread alone would test one set at a time.
     assert max(widths) > 1
 
