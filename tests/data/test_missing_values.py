@@ -7,6 +7,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from groves.data.columns import read_columns
+from groves.data.design import Encoding
+
 VALUES = [0, 1, None] * 50
 Y = np.array([0.0, 1.0, 5.0] * 50)
 FLOATS = np.array(VALUES, float)[:, None]
@@ -73,3 +76,11 @@ def test_a_column_that_was_empty_at_fit_is_ignored(small):
     frame = pl.DataFrame({"a": VALUES, "b": None})
     model = small().fit(frame, Y)
     assert_array_equal(model.predict(frame.with_columns(b=pl.lit("text"))), model.predict(frame))
+
+
+@pytest.mark.parametrize("n_rows", range(5, 25))
+def test_the_largest_doubles_fill_a_gap_with_their_own_value(n_rows):
+    largest = np.finfo(float).max
+    columns = read_columns(pl.DataFrame({"x": [None, *[largest] * (n_rows - 1)]}))
+    (fill,) = Encoding.fit(columns, np.random.default_rng(0).dirichlet(np.ones(n_rows))).fills
+    assert fill == pytest.approx(largest)

@@ -283,7 +283,9 @@ def _stacked(columns: Columns) -> Floats | None:
 def _mean_of_others(numbers: NDArray[Any], weights: Floats, missing: NDArray[np.bool_]) -> float:
     rows = np.flatnonzero(~missing)
     total = (own := weights[rows]).sum()
-    return float((numbers[rows] * own).sum() / total) if total else 0.0
+    # Rounding can carry the mean of the largest doubles past them.
+    with np.errstate(over="ignore"):
+        return float(np.nan_to_num((numbers[rows] * own).sum() / total)) if total else 0.0
 
 
 def is_rounding(values: NDArray[Any]) -> bool:
