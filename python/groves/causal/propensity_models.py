@@ -12,6 +12,7 @@ from groves.causal.arms import Arms
 from groves.causal.propensity import Propensity
 from groves.causal.tilting import DEFAULT_CLIP, Tilt
 from groves.data.folds import deal_folds, other_rows
+from groves.data.term_matrix import Positions
 from groves.data.treatment import MIN_ARM, require_enough
 from groves.data.vectors import Floats
 from groves.progress import Progress, progress_bar
@@ -89,7 +90,7 @@ def _cross_fit(arms: Arms, seed: int, n_threads: int, progress: Progress) -> Flo
     return scores
 
 
-def _columns(arms: Arms) -> selection.Positions:
+def _columns(arms: Arms) -> Positions:
     if len(arms.terms.names) <= _MAX_TERMS:
         return np.arange(len(arms.terms.names))
     by_distance = np.argsort(-ks_distances(arms, [arms.even_weights])[:, 0])

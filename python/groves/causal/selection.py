@@ -9,8 +9,7 @@ import numpy as np
 from groves.causal.fixed_effects import Regression
 from groves.causal.least_squares import Basis
 from groves.data.design import Encoding, Matrix
-from groves.data.term_matrix import Positions as Positions
-from groves.data.term_matrix import TermMatrix
+from groves.data.term_matrix import Positions, TermMatrix
 from groves.data.vectors import Floats, effective_size
 from groves.linear.engine import Fold, Options, Solutions
 from groves.linear.problem import Problem

@@ -111,9 +111,8 @@ def _encode(
     levels, rare_terms = TermMatrix(encoded), []
     if others:
         rest = columns.select([columns.names[position] for position in others])
-        encoding = Encoding.fit(rest, weights)
+        encoding, encoded = Encoding.fit_encode(rest, weights)
         added = [(others[position], name) for position, name in encoding.terms]
-        encoded = encoding.encode(rest)
         has_many = np.array([len(one.levels) > MANY_LEVELS for one in encoding.schema.features])
         if not is_dense and has_many.any():
             encoded = sparse.csc_array(encoded)

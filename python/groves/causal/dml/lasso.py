@@ -10,6 +10,7 @@ from scipy.special import logit
 from groves.causal import selection
 from groves.causal.dml.task import Task
 from groves.data.study import Codes
+from groves.data.term_matrix import Positions, take_rows
 from groves.data.vectors import Floats
 from groves.linear.engine import Rows
 
@@ -44,7 +45,7 @@ class LinearFits:
         intercepts = logit(means.clip(1e-9, 1 - 1e-9)) if task.is_logistic else means
         return cls(np.empty((len(task.target), 0)), None, intercepts[:, None])
 
-    def support(self, number: int) -> selection.Positions:
+    def support(self, number: int) -> Positions:
         """The columns that a fold uses."""
         blocks = self.coefficients[number].reshape(-1, 1 + self.matrix.shape[1])
         return np.flatnonzero(blocks[:, 1:].any(axis=0))
@@ -75,7 +76,7 @@ def fit_lasso(matrix: Floats, task: Task, n_threads: int, may_sample: bool) -> L
     loss, whose refit would give wild propensities, averages the penalties from the best down."""
     size = int(np.clip(_SAMPLE_CELLS // matrix.shape[1], *_SAMPLE_RANGE))
     rows = task.sample(size if may_sample else len(matrix))
-    design = matrix if len(rows) == len(matrix) else matrix.T.take(rows, axis=1).T
+    design = matrix if len(rows) == len(matrix) else take_rows(matrix, rows)
     factors, share = np.ones(matrix.shape[1]), 0.0
     if task.arms is not None:
         # Centred products leave the main terms to what the arms have in common.
@@ -94,9 +95,7 @@ def fit_lasso(matrix: Floats, task: Task, n_threads: int, may_sample: bool) -> L
     return replace(fits, limits=(2 * low - high, 2 * high - low))
 
 
-def _solve(
-    design: Floats, factors: Floats, rows: selection.Positions, task: Task, n_threads: int
-) -> Floats:
+def _solve(design: Floats, factors: Floats, rows: Positions, task: Task, n_threads: int) -> Floats:
     """Each fold's intercept and coefficients. `design` has only `rows` of the task's."""
     target, weights = task.target[rows], task.weights[rows]
     problem = selection.linear_problem(design, target, weights, task.is_logistic)

@@ -27,7 +27,7 @@ class Guests:
     @cached_property
     def _matrix(self) -> Matrix:
         covariates = self.cohort.study.covariates
-        matrix = Encoding.fit(covariates, self.cohort.weights).encode(covariates)
+        _, matrix = Encoding.fit_encode(covariates, self.cohort.weights)
         if isinstance(matrix, np.ndarray):
             return matrix
         return matrix.toarray() if np.prod(matrix.shape) <= MAX_CELLS // 10 else matrix.tocsr()
